@@ -1,0 +1,61 @@
+"""All that is known about one net."""
+
+from functools import cached_property
+from itertools import accumulate
+
+from netspec.analysis.expectations import Actual, Verdict, judge
+from netspec.analysis.figures import Cost, Row, Totals, measure
+from netspec.elaborate.expectations import RESULT_FIGURES
+from netspec.graph import Expectation, Graph
+
+
+class Analysis:
+    """A net's `rows`, its `totals`, and a verdict on each of its `expectations`."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.rows = tuple(measure(graph))
+        cost = Cost(*map(sum, zip(*(row.cost for row in self.rows), strict=True)))
+        depth = max(row.depth for row in self.rows)
+        self.totals = Totals(
+            cost.params, cost.frozen, cost.connections, cost.macs, cost.flops, depth, cost.kernels
+        )
+        self.expectations: tuple[Verdict, ...] = tuple(
+            judge(each, self._actual(each)) for each in graph.expectations
+        )
+
+    @property
+    def passed(self) -> bool:
+        """Whether no expectation fails."""
+        return all(verdict.status != "failed" for verdict in self.expectations)
+
+    @cached_property
+    def by_name(self) -> dict[str, Row]:
+        return {row.name: row for row in self.rows}
+
+    def cost_of(self, start: int, stop: int) -> Cost:
+        """The sum over `rows[start:stop]`, in constant time."""
+        return Cost(*(sums[stop] - sums[start] for sums in self._running_sums))
+
+    @cached_property
+    def _running_sums(self) -> list[list[int]]:
+        columns = zip(*(row.cost for row in self.rows), strict=True)
+        return [list(accumulate(column, initial=0)) for column in columns]
+
+    def _actual(self, expectation: Expectation) -> Actual:
+        region, figure = expectation.region, expectation.figure
+        owner: object
+        if figure in RESULT_FIGURES:
+            owner = self.by_name.get(region.result if region else self.graph.outputs[0].node)
+        else:
+            owner = self.cost_of(region.start, region.stop) if region else self.totals
+        return getattr(owner, figure, None)
+
+    def _repr_html_(self) -> str:
+        from netspec.views.notebook import analysis_html
+
+        return analysis_html(self)
+
+    def __repr__(self) -> str:
+        totals = self.totals
+        return f"<Analysis of {self.graph.name}: {totals.params:,} params, {totals.macs:,} MACs>"

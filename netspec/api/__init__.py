@@ -1,0 +1,1 @@
+"""What `import netspec` offers, in a module for each area."""

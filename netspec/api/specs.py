@@ -1,0 +1,74 @@
+"""Loading and analyzing a spec."""
+
+import os
+from os import PathLike
+from pathlib import Path
+
+from netspec import catalogue
+from netspec.analysis import Analysis
+from netspec.diagnostics import SpecError, did_you_mean
+from netspec.elaborate import elaborate
+from netspec.graph import Graph
+from netspec.syntax.parser import read_text
+from netspec.values import spell
+
+Spec = str | PathLike[str] | Graph
+"""The path of a spec or a model, the name of a shipped spec, or a net that is already loaded."""
+
+
+def load(spec: Spec, /, **settings: object) -> Graph:
+    """The net of a spec. Raises SpecError.
+
+    Keywords override the net's parameters, as `--set` does: `load("resnet", depth=18)`.
+    A string is read as an expression.
+    """
+    if isinstance(spec, Graph):
+        if settings:
+            raise TypeError("parameters are set when a spec is loaded, not on a loaded net")
+        return spec
+    path = locate(spec)
+    if is_model(path):
+        from netspec.api.models import load_model
+
+        if settings:
+            raise SpecError(f"{path} is a model, which has no parameters to set")
+        return load_model(path)
+    return elaborate(read_text(path), str(path), _expressions(settings))
+
+
+def loads(text: str, /, **settings: object) -> Graph:
+    """Like `load`, from the text of a spec."""
+    return elaborate(text, settings=_expressions(settings))
+
+
+def analyze(spec: Spec, /, **settings: object) -> Analysis:
+    """The shapes, counts and expectations of a net. It takes what `load` takes."""
+    return Analysis(load(spec, **settings))
+
+
+def is_model(path: str | PathLike[str]) -> bool:
+    """Whether the path names a Keras or ONNX file, and not a spec."""
+    return Path(path).suffix.lower() in (".keras", ".h5", ".hdf5", ".json", ".onnx")
+
+
+def locate(spec: str | PathLike[str]) -> Path:
+    """The file that a SPEC argument means. A file of that name comes before a shipped spec."""
+    path = Path(spec)
+    if os.path.isfile(path):
+        return path
+    shipped = catalogue.shipped()
+    name = path.name.lower().removesuffix(".net")
+    if name in shipped and path.parent in (Path(), Path("specs")):
+        return shipped[name]
+    if os.path.exists(path):
+        return path
+    beside = map(str, path.parent.glob("*.net")) if os.path.isdir(path.parent) else ()
+    hint = did_you_mean(str(path), beside) or did_you_mean(name, shipped)
+    help = hint or "`netspec list` shows the shipped specs"
+    raise SpecError(f"there is no file or shipped spec `{path}`", help=help)
+
+
+def _expressions(settings: dict[str, object]) -> dict[str, str]:
+    return {
+        name: value if isinstance(value, str) else spell(value) for name, value in settings.items()
+    }

@@ -1,0 +1,63 @@
+"""The command line. A command NAME is the function `command` of the module `NAME_command`."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+
+import typer
+
+from netspec.cli.common import print_diagnostics
+from netspec.diagnostics import NetspecError
+
+COMMANDS = (
+    *("analyze", "build", "train", "evaluate", "predict", "run"),
+    *("diff", "draw", "report", "import", "list", "fmt", "lsp"),
+)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"netspec {version('netspec')}")
+        raise typer.Exit
+
+
+def _netspec(
+    version: bool = typer.Option(False, "--version", callback=_version, help="Print the version."),
+) -> None:
+    """A small language for convolutional networks: exact figures, Keras code, training."""
+
+
+def make_app(arguments: list[str]) -> typer.Typer:
+    """The app, with only the command that is asked for, if one is: the rest would cost time."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_netspec)
+    for name in [word for word in arguments[:1] if word in COMMANDS] or COMMANDS:
+        app.command(name)(import_module(f"netspec.cli.{name}_command").command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _tune_process()
+    try:
+        make_app(arguments)(arguments, prog_name="netspec")
+    except NetspecError as error:
+        print_diagnostics(error.diagnostics)
+        sys.exit(1)
+
+
+def _tune_process() -> None:
+    # Pydantic would search every installed package for plugins, and netspec uses none.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # What has been imported lives to the end, so the collector need not visit it, even at exit.
+    gc.freeze()

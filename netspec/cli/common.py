@@ -1,0 +1,60 @@
+"""What the commands share: the SPEC argument, `--set`, and printing diagnostics."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from netspec.api.specs import is_model, load
+from netspec.diagnostics import Diagnostic
+from netspec.graph import Graph
+
+SpecArgument = Annotated[
+    str, typer.Argument(metavar="SPEC", help="A spec file, or the name of a shipped spec.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=EXPRESSION", help="Override a parameter of the net."),
+]
+InputOption = Annotated[
+    str | None,
+    typer.Option("--input", metavar="SHAPE", help="Fix the sizes that a model file leaves open."),
+]
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, str]:
+    parsed = {}
+    for setting in settings or ():
+        name, _, expression = setting.partition("=")
+        if not (name.strip() and expression.strip()):
+            raise typer.BadParameter(f"`{setting}` is not NAME=EXPRESSION", param_hint="--set")
+        parsed[name.strip()] = expression
+    return parsed
+
+
+def load_net(spec: str, settings: list[str] | None, input_shape: str | None = None) -> Graph:
+    """Load a net and print its warnings."""
+    if input_shape and is_model(spec) and not settings:
+        from netspec.api.models import load_model
+
+        graph = load_model(spec, input_shape)
+    else:
+        graph = load(spec, **parse_settings(settings))
+    print_diagnostics(graph.warnings)
+    return graph
+
+
+def print_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
+    for diagnostic in diagnostics:
+        text = f"{diagnostic}\n"
+        if sys.stderr.isatty() and not os.environ.get("NO_COLOR"):
+            text = _coloured(text, "red" if diagnostic.severity == "error" else "yellow")
+        typer.echo(text, err=True)
+
+
+def _coloured(text: str, colour: str) -> str:
+    marks = re.compile(r"\A\w+:|(?<=│ ) *\^+.*")
+    return marks.sub(lambda found: typer.style(found[0], fg=colour, bold=True), text)

@@ -1,0 +1,1 @@
+"""Graph to Keras source."""

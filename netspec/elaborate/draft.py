@@ -1,0 +1,169 @@
+"""The graph while it grows, and the step that finishes it."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from math import prod
+
+from netspec import limits
+from netspec.diagnostics import Diagnostic, Span, SpecError, counted
+from netspec.elaborate.budget import Budget, LimitError
+from netspec.elaborate.faults import size_error, with_context
+from netspec.elaborate.scopes import Tensor
+from netspec.graph import Expectation, Frame, Node, Output, Region
+from netspec.layers import Dense, Input, Layer, Merge, Rbf
+from netspec.recipe import Objective, Recipe
+from netspec.shapes import Shape, ShapeError, shape_text
+
+_STEPS_FOR_A_NODE = 5
+_STEPS_FOR_A_NEW_SHAPE = 25
+
+
+class Draft:
+    """`resized` replaces the spatial sizes of inputs, for trials of other sizes."""
+
+    def __init__(self, budget: Budget, resized: Mapping[Shape, Shape]) -> None:
+        self._budget = budget
+        self._resized = resized
+        self.nodes: list[Node] = []
+        self.by_name: dict[str, Node] = {}
+        self.outputs: dict[str, Output] = {}
+        self.regions: dict[str, Region] = {}
+        self.expectations: list[Expectation] = []
+        self.recipe: tuple[Recipe, Span] | None = None
+        self._owners: dict[str, str] = {}
+        self._shapes: dict[tuple[object, ...], Shape] = {}
+
+    def add(
+        self, name: str, layer: Layer, inputs: Sequence[Node], span: Span, frame: Frame | None
+    ) -> Node:
+        if len(self.nodes) >= limits.LAYERS:
+            raise LimitError(f"the net is past the limit of {limits.LAYERS:,} layers", span)
+        self._budget.spend(_STEPS_FOR_A_NODE + len(inputs) + len(name) // 16, span)
+        if isinstance(layer, Input):
+            sizes = layer.shape[:-1]
+            shape = self._resized.get(sizes, sizes) + layer.shape[-1:]
+        else:
+            shape = self._output_shape(layer, inputs, span)
+        if prod(shape) > limits.NUMBER:
+            raise LimitError(f"this tensor is past the limit of {limits.NUMBER:.0e} values", span)
+        names = tuple([node.name for node in inputs])
+        node = Node(name=name, layer=layer, inputs=names, shape=shape, span=span, frame=frame)
+        self.nodes.append(node)
+        self.by_name[name] = node
+        return node
+
+    def _output_shape(self, layer: Layer, inputs: Sequence[Node], span: Span) -> Shape:
+        key = (layer, *[node.shape for node in inputs])
+        if shape := self._shapes.get(key):
+            return shape
+        self._budget.left -= _STEPS_FOR_A_NEW_SHAPE
+        try:
+            shape = self._shapes[key] = layer.output_shape(*[node.shape for node in inputs])
+        except ShapeError as cause:
+            self._budget.left -= len(self.nodes)
+            raise size_error(cause, span, isinstance(layer, Merge), inputs, self.by_name) from None
+        return shape
+
+    def name_region(
+        self, name: str, result: Node, start: int, members: Mapping[str, object]
+    ) -> Tensor:
+        """Give a name to the nodes from `start` on."""
+        self.regions[name] = Region(start, len(self.nodes), result.name)
+        return Tensor(name, result, start, len(self.nodes), members)
+
+    def mark_output(self, name: str | None, node: Node, objective: Objective, span: Span) -> None:
+        if earlier := self.outputs.get(node.name):
+            notes = [f"it is first marked at {earlier.span}"]
+            raise SpecError(f"`{node.name}` is marked as an output twice", span, notes=notes)
+        self.outputs[node.name] = Output(name or node.name, node.name, objective, span)
+
+    def share_weights(self, original: Tensor, start: int, span: Span) -> None:
+        """Let the nodes from `start` on use the weights of those that `original` holds."""
+        self._budget.spend(20 * (len(self.nodes) - start), span)
+        firsts = [*filter(self._has_weights, self.nodes[original.start : original.stop])]
+        agains = [*filter(self._has_weights, self.nodes[start:])]
+        if [node.layer for node in firsts] != [node.layer for node in agains]:
+            raise SpecError(
+                f"`{original.name}` makes other layers on this input, so it cannot be reused",
+                span,
+                help="give it an input with as many channels as the first time",
+            )
+        for first, again in zip(firsts, agains, strict=True):
+            was, now = (self.by_name[node.inputs[0]].shape for node in (first, again))
+            any_rank = isinstance(first.layer, Dense | Rbf)
+            if was[-1] != now[-1] or (len(was) != len(now) and not any_rank):
+                raise SpecError(
+                    f"the weights of `{first.name}` were made for {shape_text(was)},"
+                    f" and do not fit {shape_text(now)}",
+                    span,
+                    help="the channels and the number of axes must be the same",
+                )
+            self._owners[again.name] = self._owners.get(first.name, first.name)
+
+    def _has_weights(self, node: Node) -> bool:
+        if not node.inputs:
+            return False
+        counts = node.layer.counts(self.by_name[node.inputs[0]].shape, node.shape)
+        return bool(counts.params or counts.frozen)
+
+    def finish(self, last: Node) -> list[Diagnostic]:
+        """Settle the outputs, drop what reaches none of them, and warn of that."""
+        assert last.span
+        if not self.outputs:
+            self.mark_output(None, last, Objective.model_construct(), last.span)
+        live = set(self.outputs)
+        for node in reversed(self.nodes):
+            if node.name in live:
+                live.update(node.inputs)
+        if last.name not in live:
+            help = "mark it with `output`, or remove the layers after the last mark"
+            error = Diagnostic(f"`{last.name}` reaches no output", last.span, help=help)
+            raise SpecError.of([with_context(error, last.frame)])
+        warnings = self._drop_all_but(live) if len(live) < len(self.nodes) else []
+        if self._owners:
+            self._link_shared_weights()
+        return warnings
+
+    def _drop_all_but(self, live: set[str]) -> list[Diagnostic]:
+        dead = [node for node in self.nodes if node.name not in live]
+        positions = [*accumulate((node.name in live for node in self.nodes), initial=0)]
+
+        def moved(region: Region) -> Region:
+            return Region(positions[region.start], positions[region.stop], region.result)
+
+        self.nodes = [node for node in self.nodes if node.name in live]
+        self.regions = {name: moved(r) for name, r in self.regions.items() if r.result in live}
+        for index, each in enumerate(self.expectations):
+            if each.region:
+                applies = each.applies and each.region.result in live
+                self.expectations[index] = each._replace(region=moved(each.region), applies=applies)
+        return _unreached(dead)
+
+    def _link_shared_weights(self) -> None:
+        first_users: dict[str, str] = {}
+        for index, node in enumerate(self.nodes):
+            first = first_users.setdefault(self._owners.get(node.name, node.name), node.name)
+            if first != node.name:
+                self.nodes[index] = node.model_copy(update={"shares": first})
+
+
+def _unreached(dead: Sequence[Node]) -> list[Diagnostic]:
+    """One warning for each dead end, at the layer where it leaves the rest of the net."""
+    chains: dict[str, list[Node]] = {}
+    for node in dead:
+        chain = next((chains[name] for name in node.inputs if name in chains), [])
+        chain.append(node)
+        chains[node.name] = chain
+    firsts = {node.span: chains[node.name] for node in dead if chains[node.name][0] is node}
+    warnings = []
+    for first, *rest in [*firsts.values()][: limits.ERRORS]:
+        notes = (f"nor {'do' if rest[1:] else 'does'} the {counted(len(rest), 'layer')} after it",)
+        warning = Diagnostic(
+            f"`{first.name}` reaches no output, so it is left out",
+            first.span,
+            notes=notes if rest else (),
+            help="merge its result back in, mark it with `output`, or remove it",
+            severity="warning",
+        )
+        warnings.append(with_context(warning, first.frame))
+    return warnings

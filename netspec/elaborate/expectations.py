@@ -1,0 +1,54 @@
+"""Turns the comparisons of an `expect` statement into checked data."""
+
+from netspec.diagnostics import SpecError, did_you_mean, listed
+from netspec.elaborate.expressions import blaming
+from netspec.elaborate.scopes import Tensor
+from netspec.graph import Expectation, Region
+from netspec.layers.arguments import number, shape_of
+from netspec.shapes import Shape
+from netspec.syntax import tree
+from netspec.syntax.building import decimal_of
+from netspec.values import whole
+
+SHAPE_FIGURES = ("shape", "receptive_field")
+RESULT_FIGURES = (*SHAPE_FIGURES, "neurons")
+FIGURES = (*RESULT_FIGURES, "kernels", "params", "frozen", "connections", "macs", "flops", "depth")
+
+_OTHER_WORDS = {"parameters": "params", "weights": "params", "layers": "depth"}
+
+
+def expectation(
+    check: tree.Check, value: object, subject: Tensor | None, as_written: bool
+) -> Expectation:
+    """`as_written` is false when `--set` has made the net differ from what the spec describes."""
+    figure = check.figure.name.lower()
+    if figure not in FIGURES:
+        help = did_you_mean(_OTHER_WORDS.get(figure, figure), FIGURES)
+        help = help or f"the figures are {listed(FIGURES, 'and')}"
+        raise SpecError(f"unknown figure `{check.figure.name}`", check.figure.span, help=help)
+    if figure == "depth" and subject:
+        raise SpecError("`depth` is a figure of the whole net only", check.figure.span)
+    expected: float | Shape
+    with blaming(f"the expected `{figure}`", check.value.span):
+        if figure in SHAPE_FIGURES:
+            expected = shape_of(value)
+        else:
+            expected = number(value) if (exact := whole(value)) is None else exact
+    precision = 0
+    if check.operator == "~":
+        if type(check.value) is not tree.Literal or figure in SHAPE_FIGURES:
+            help = "it holds when a count rounds to the digits written, as in `params ~ 60M`"
+            raise SpecError("`~` takes a count and a plain number", check.span, help=help)
+        exponent = decimal_of(check.value.span.text).as_tuple().exponent
+        precision = 10 ** max(-30, min(30, int(exponent)))
+    return Expectation(
+        " ".join(check.span.text.split()),
+        check.span,
+        subject.name if subject else "",
+        Region(subject.start, subject.stop, subject.node.name) if subject else None,
+        figure,
+        check.operator,
+        expected,
+        precision,
+        applies=as_written or check.operator in ("<", "<=", ">", ">="),
+    )

@@ -1,0 +1,123 @@
+"""What names mean at a point of a spec, and how new layers get theirs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from netspec.diagnostics import Span, SpecError
+from netspec.graph import Frame, Node
+
+UNDEFINED = object()
+
+FAILED = object()
+"""The value of a name whose definition had an error."""
+
+
+class CascadeError(Exception):
+    """This depends on something that has failed, so there is nothing new to report."""
+
+
+@dataclass(slots=True, eq=False)
+class Tensor:
+    """The value of a label: its result, the nodes that it holds, and a block call's labels."""
+
+    name: str
+    node: Node
+    start: int
+    stop: int
+    members: Mapping[str, object]
+
+    def __str__(self) -> str:
+        return f"the tensor `{self.name}`"
+
+
+class Namespace:
+    """Hands out unique names within one block call, or within the net."""
+
+    __slots__ = ("_labels", "_ordinals", "_prefix", "_taken")
+
+    def __init__(self, prefix: str, labels: frozenset[str]) -> None:
+        self._prefix = prefix
+        self._labels = labels
+        self._taken: set[str] = set()
+        self._ordinals: dict[str, int] = {}
+
+    def for_label(self, label: str) -> str:
+        if label in self._taken:
+            return self.numbered(f"{label}_", first=2)
+        self._taken.add(label)
+        return self._prefix + label
+
+    def numbered(self, stem: str, first: int = 1) -> str:
+        ordinal = self._ordinals.get(stem, first)
+        while (name := f"{stem}{ordinal}") in self._taken or name in self._labels:
+            ordinal += 1
+        self._ordinals[stem] = ordinal + 1
+        self._taken.add(name)
+        return self._prefix + name
+
+
+class Scope:
+    """The names bound in one body. Labels belong to `home`: the block, net or loop pass."""
+
+    __slots__ = ("conditional", "frame", "home", "labels", "names", "parent", "spans", "values")
+
+    def __init__(
+        self,
+        parent: "Scope | None",
+        names: Namespace,
+        frame: Frame | None = None,
+        home: "Scope | None" = None,
+        conditional: bool = False,
+    ) -> None:
+        self.parent = parent
+        self.names = names
+        self.frame = frame
+        self.home = home
+        self.conditional = conditional
+        """Whether this stands inside an `if` of its block or net."""
+        self.values: dict[str, object] = {}
+        self.labels: dict[str, object] = {}
+        self.spans: dict[str, Span] = {}
+
+    def inner(self, conditional: bool = False) -> "Scope":
+        """The scope of a branch or an `if` body, whose labels outlive it."""
+        home = self.home or self
+        return Scope(self, self.names, self.frame, home, conditional or self.conditional)
+
+    def loop_pass(self, frame: Frame) -> "Scope":
+        scope = Scope(self, self.names, frame, None, self.conditional)
+        scope.values.update(frame.values)
+        return scope
+
+    def lookup(self, name: str) -> object:
+        scope: Scope | None = self
+        while scope:
+            if name in scope.values:
+                return scope.values[name]
+            scope = scope.parent
+        return UNDEFINED
+
+    def visible(self) -> Iterator[str]:
+        scope: Scope | None = self
+        while scope:
+            yield from scope.values
+            scope = scope.parent
+
+    def claim(self, label: str, span: Span) -> str:
+        """The full name for a label, which must be new to its scope."""
+        spans = (self.home or self).spans
+        if label in spans:
+            raise SpecError(
+                f"the label `{label}` is used twice",
+                span,
+                notes=[f"it is first used at {spans[label]}"],
+            )
+        spans[label] = span
+        return self.names.for_label(label)
+
+    def bind_label(self, label: str, value: object) -> None:
+        scope = self
+        while scope.home and scope.parent:
+            scope.values.pop(label, None)
+            scope = scope.parent
+        scope.values[label] = scope.labels[label] = value

@@ -1,0 +1,1 @@
+"""Keras and ONNX models to Graph, and Graph to spec text."""

@@ -1,0 +1,136 @@
+"""The layers of the language: one frozen pydantic model for each."""
+
+from netspec.layers.activations import (
+    Activation,
+    Elu,
+    Gelu,
+    HardSigmoid,
+    HardSilu,
+    LeakyRelu,
+    Linear,
+    Mish,
+    Prelu,
+    Relu,
+    Relu6,
+    ScaledTanh,
+    Sigmoid,
+    Silu,
+    Softmax,
+    Tanh,
+)
+from netspec.layers.base import Layer, Regularized, Windowed
+from netspec.layers.convolution import Conv, Deconv, Depthwise, Filter
+from netspec.layers.dense import Dense, Rbf
+from netspec.layers.merges import Add, Concat, Merge, Mul
+from netspec.layers.normalization import (
+    BatchNorm,
+    Dropout,
+    DropPath,
+    GroupNorm,
+    LayerNorm,
+    Lrn,
+    Rescale,
+    Scale,
+)
+from netspec.layers.pooling import (
+    AvgPool,
+    ChannelMax,
+    ChannelMean,
+    GlobalAvgPool,
+    GlobalMaxPool,
+    GlobalPool,
+    MaxPool,
+    Pool,
+    Subsample,
+)
+from netspec.layers.reshaping import (
+    Crop,
+    DepthToSpace,
+    Flatten,
+    Input,
+    Pad,
+    Reshape,
+    Shuffle,
+    Slice,
+    SpaceToDepth,
+    Upsample,
+)
+from netspec.values import Choice
+
+__all__ = [
+    "LAYERS",
+    "Activation",
+    "Add",
+    "AvgPool",
+    "BatchNorm",
+    "ChannelMax",
+    "ChannelMean",
+    "Concat",
+    "Conv",
+    "Crop",
+    "Deconv",
+    "Dense",
+    "DepthToSpace",
+    "Depthwise",
+    "DropPath",
+    "Dropout",
+    "Elu",
+    "Filter",
+    "Flatten",
+    "Gelu",
+    "GlobalAvgPool",
+    "GlobalMaxPool",
+    "GlobalPool",
+    "GroupNorm",
+    "HardSigmoid",
+    "HardSilu",
+    "Input",
+    "Layer",
+    "LayerNorm",
+    "LeakyRelu",
+    "Linear",
+    "Lrn",
+    "MaxPool",
+    "Merge",
+    "Mish",
+    "Mul",
+    "Pad",
+    "Pool",
+    "Prelu",
+    "Rbf",
+    "Regularized",
+    "Relu",
+    "Relu6",
+    "Rescale",
+    "Reshape",
+    "Scale",
+    "ScaledTanh",
+    "Shuffle",
+    "Sigmoid",
+    "Silu",
+    "Slice",
+    "Softmax",
+    "SpaceToDepth",
+    "Subsample",
+    "Tanh",
+    "Upsample",
+    "Windowed",
+    "activation_layer",
+]
+
+
+def _with_kinds(base: type[Layer]) -> dict[str, type[Layer]]:
+    found = {base.kind: base} if "kind" in vars(base) else {}
+    for subclass in base.__subclasses__():
+        found |= _with_kinds(subclass)
+    return found
+
+
+LAYERS = _with_kinds(Layer)
+"""Every layer class, by the name that a spec calls it by."""
+
+
+def activation_layer(act: Choice) -> Layer:
+    """The layer that does what `act=` does."""
+    model = LAYERS[act.name]
+    return model(**dict(zip(model.positional(), act.args, strict=True)))

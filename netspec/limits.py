@@ -1,0 +1,20 @@
+"""Bounds on a spec, far above real use. docs/errors.md states them."""
+
+SOURCE_BYTES = 4_000_000
+"""The size of a spec together with the files that it uses."""
+
+NESTING = 200
+"""Brackets within brackets, operators within operators, and files that use files."""
+
+CALL_DEPTH = 200
+LAYERS = 100_000
+LIST_LENGTH = 100_000
+
+STEPS = 2_000_000
+"""Work in unrolling a spec: a step is about one name, number or operator evaluated."""
+
+NUMBER = 10**30
+"""The largest magnitude of a number, and the most elements in a tensor."""
+
+NAME_LENGTH = 200
+ERRORS = 20

@@ -1,0 +1,1 @@
+"""Data sets, the training run, devices and strategies."""

@@ -1,0 +1,1 @@
+"""Figures and graphs as people and programs read them."""
