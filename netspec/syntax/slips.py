@@ -7,12 +7,9 @@ from collections.abc import Iterator
 from lark import Lark, UnexpectedInput, UnexpectedToken
 
 from netspec.diagnostics import Source, Span, SpecError, did_you_mean, listed
+from netspec.syntax import KEYWORDS
 
 _PAIRS = {"(": ")", "[": "]", "{": "}"}
-_KEYWORDS = (
-    *("net", "block", "use", "let", "if", "else", "for", "in", "repeat", "branch", "from"),
-    *("expect", "and", "or", "not", "true", "false", "here"),
-)
 _LOOK_ALIKES = {
     **dict.fromkeys("\u201c\u201d\u2018\u2019\u300c\u300d", '"'),
     **dict.fromkeys("\u2212\u2013\u2014", "-"),
@@ -101,11 +98,11 @@ def _slips(span: Span, kind: str, accepted: set[str]) -> Iterator[SpecError | No
         dotted := re.compile(r"(\w+\.)+\w+").match(statement.strip() + "." + after)
     ):
         yield _dotted(Span(span.source, span.start - len(statement.lstrip()), span.end), dotted[0])
-    if word in _KEYWORDS and "NAME" in accepted and re.match(r"\s*[:=,)]", after):
+    if word in KEYWORDS and "NAME" in accepted and re.match(r"\s*[:=,)]", after):
         yield SpecError(f"`{word}` is a reserved word", span, help="choose another name")
     yield _unbalanced(span, kind, accepted)
     first = re.match(r"\s*(\w+)", statement + word)
-    if first and first[1] not in _KEYWORDS:
+    if first and first[1] not in KEYWORDS:
         start = span.start - len(statement)
         place = Span(span.source, start + first.start(1), start + first.end(1))
         yield _wrong_first_word(
@@ -131,7 +128,7 @@ def _spaced_shape(span: Span) -> SpecError | None:
             if all(size.isdigit() for size in sizes):
                 help = f"write `{'x'.join(sizes)}`"
                 return SpecError("a shape is written without spaces", place, help=help)
-            if sizes[0] not in _KEYWORDS:
+            if sizes[0] not in KEYWORDS:
                 help = f"write `({', '.join(sizes)})`"
                 return SpecError("a shape with `x` takes only plain numbers", place, help=help)
     return None
@@ -147,9 +144,9 @@ def _dotted(span: Span, written: str) -> SpecError:
 
 def _wrong_first_word(span: Span, at_top: bool, alone: bool) -> SpecError | None:
     word = span.text
-    if word.lower() in _KEYWORDS:
+    if word.lower() in KEYWORDS:
         return SpecError(f"the word `{word.lower()}` is written in lower case", span)
-    known = ("net", "block", "use", "let") if at_top else _KEYWORDS
+    known = ("net", "block", "use", "let") if at_top else KEYWORDS
     foreign = {"elif": "else if", "def": "block", "import": "use", "model": "net", "var": "let"}
     hint = f"write `{foreign[word]}`" if word in foreign else did_you_mean(word, known)
     if hint and (alone or (at_top and word != "input")):
