@@ -55,6 +55,7 @@ from netspec.layers.reshaping import (
     SpaceToDepth,
     Upsample,
 )
+from netspec.layers.standardizing import Standardize
 from netspec.values import Choice
 
 __all__ = [
@@ -111,6 +112,7 @@ __all__ = [
     "Slice",
     "Softmax",
     "SpaceToDepth",
+    "Standardize",
     "Subsample",
     "Tanh",
     "Upsample",
