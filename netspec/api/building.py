@@ -1,0 +1,17 @@
+"""Generating Keras code."""
+
+from netspec.api.specs import Spec, analyze
+from netspec.codegen import generate
+from netspec.diagnostics import SpecError
+
+
+def build(spec: Spec, /, **settings: object) -> str:
+    """The source of a Python module that needs only Keras 3, with a `build_model()` for the net.
+
+    It takes what `load` takes. Raises SpecError, also if an expectation fails.
+    """
+    analysis = analyze(spec, **settings)
+    failed = [each.diagnostic() for each in analysis.expectations if each.status == "failed"]
+    if failed:
+        raise SpecError.of(failed)
+    return generate(analysis.graph)

@@ -1,0 +1,85 @@
+"""Layers that move or pick cells."""
+
+# mypy: allow-subclassing-any, allow-untyped-decorators
+from math import prod
+from typing import Any
+
+import keras
+from keras import layers, ops
+
+
+@keras.saving.register_keras_serializable("netspec")
+class NearestResize(layers.Layer):
+    """Resizes in 1D, 2D or 3D: each new cell takes the old cell under its centre."""
+
+    def __init__(self, size: tuple[int, ...], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.size = size
+
+    def call(self, x: Any) -> Any:
+        for axis, new in enumerate(self.size, start=1):
+            cells = [(2 * i + 1) * x.shape[axis] // (2 * new) for i in range(new)]
+            x = ops.take(x, cells, axis=axis)
+        return x
+
+
+@keras.saving.register_keras_serializable("netspec")
+class SpaceToDepth(layers.Layer):
+    """Moves each tile into the channels: cell after cell, each with all its channels."""
+
+    def __init__(self, tile: tuple[int, ...], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.tile = tile
+
+    def call(self, x: Any) -> Any:
+        *sizes, channels = x.shape[1:]
+        split = [(size // n, n) for size, n in zip(sizes, self.tile, strict=True)]
+        x = ops.reshape(x, (-1, *(n for pair in split for n in pair), channels))
+        last = len(x.shape) - 1
+        x = ops.transpose(x, (0, *range(1, last, 2), *range(2, last, 2), last))
+        tiles = [count for count, _ in split]
+        return ops.reshape(x, (-1, *tiles, channels * prod(self.tile)))
+
+
+@keras.saving.register_keras_serializable("netspec")
+class DepthToSpace(layers.Layer):
+    """Spreads the channels over a tile: cell after cell, each with all its channels."""
+
+    def __init__(self, tile: tuple[int, ...], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.tile = tile
+
+    def call(self, x: Any) -> Any:
+        sizes, channels = x.shape[1:-1], x.shape[-1] // prod(self.tile)
+        rank = len(sizes)
+        x = ops.reshape(x, (-1, *sizes, *self.tile, channels))
+        order = [axis for i in range(1, rank + 1) for axis in (i, rank + i)]
+        x = ops.transpose(x, (0, *order, 2 * rank + 1))
+        larger = [size * n for size, n in zip(sizes, self.tile, strict=True)]
+        return ops.reshape(x, (-1, *larger, channels))
+
+
+@keras.saving.register_keras_serializable("netspec")
+class ChannelSlice(layers.Layer):
+    """The channels from `start` up to, but not including, `stop`."""
+
+    def __init__(self, start: int, stop: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.start = start
+        self.stop = stop
+
+    def call(self, x: Any) -> Any:
+        return x[..., self.start : self.stop]
+
+
+@keras.saving.register_keras_serializable("netspec")
+class ChannelShuffle(layers.Layer):
+    """Cuts the channels into `groups` and interleaves them."""
+
+    def __init__(self, groups: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.groups = groups
+
+    def call(self, x: Any) -> Any:
+        grouped = ops.reshape(x, (-1, self.groups, x.shape[-1] // self.groups))
+        return ops.reshape(ops.swapaxes(grouped, 1, 2), (-1, *x.shape[1:]))

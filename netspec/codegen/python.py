@@ -1,0 +1,107 @@
+"""Python expressions as data, laid out so that `ruff format` leaves them as they are."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+WIDTH = 88
+INDENT = "    "
+
+
+class Name(NamedTuple):
+    text: str
+
+
+class Call(NamedTuple):
+    function: str
+    args: tuple[object, ...]
+    keywords: dict[str, object]
+
+    def given(self, **keywords: object) -> "Call":
+        """This call with more keywords. One that is None is left out."""
+        more = {key: value for key, value in keywords.items() if value is not None}
+        return self._replace(keywords=self.keywords | more)
+
+
+def call(function: str, /, *args: object, **keywords: object) -> Call:
+    return Call(function, args, {}).given(**keywords)
+
+
+def names_in(value: object) -> Iterator[str]:
+    """The functions and constants that an expression refers to."""
+    if isinstance(value, Name):
+        yield value.text
+    elif isinstance(value, Call):
+        yield value.function
+        for argument in (*value.args, *value.keywords.values()):
+            yield from names_in(argument)
+
+
+def flat(value: object) -> str:
+    """An expression on one line."""
+    if isinstance(value, Name):
+        return value.text
+    if isinstance(value, str):
+        return f'"{_escaped(value)}"'
+    if isinstance(value, tuple | list):
+        opening, items, closing = _parts(value)
+        lone = "," if type(value) is tuple and len(value) == 1 else ""
+        return f"{opening}{_joined(items)}{lone}{closing}"
+    return repr(value).replace("e+", "e")
+
+
+def statement(start: str, value: Call, operand: object = None, remark: str = "") -> Iterator[str]:
+    """The lines of `START VALUE(OPERAND)  # REMARK` in the body of a function."""
+    start = INDENT + start
+    applied = "" if operand is None else f"({flat(operand)})"
+    remark = f"  # {remark}" if remark else ""
+    head = start + flat(value)
+    if len(line := head + applied + remark) <= WIDTH:
+        yield line
+    elif isinstance(operand, list):
+        yield f"{head}({remark}"
+        yield from _nested("", operand, "", INDENT * 2)
+        yield f"{INDENT})"
+    else:
+        # Only a remark after the bracket, or a last comma, keeps a formatter from joining lines.
+        opening, items, closing = _parts(value)
+        yield start + opening + remark
+        if remark and len(line := INDENT * 2 + _joined(items)) <= WIDTH:
+            yield line
+        else:
+            for key, item in items:
+                yield from _nested(key, item, ",", INDENT * 2)
+        yield INDENT + closing + applied
+
+
+def comment(text: str) -> str:
+    return f"# {_escaped(text)}".rstrip()
+
+
+def _escaped(text: str) -> str:
+    return text.encode("unicode_escape").decode().replace('"', '\\"')
+
+
+def _parts(value: tuple[object, ...] | list[object]) -> tuple[str, list[tuple[str, object]], str]:
+    """The opening bracket, each item with the text before it, and the closing bracket."""
+    if isinstance(value, Call):
+        keywords = [(f"{key}=", item) for key, item in value.keywords.items()]
+        return f"{value.function}(", [*(("", item) for item in value.args), *keywords], ")"
+    opening, closing = ("[", "]") if isinstance(value, list) else ("(", ")")
+    return opening, [("", item) for item in value], closing
+
+
+def _joined(items: list[tuple[str, object]]) -> str:
+    return ", ".join(key + flat(item) for key, item in items)
+
+
+def _nested(key: str, value: object, end: str, indent: str) -> Iterator[str]:
+    """One line if it fits, or else one for each item."""
+    line = indent + key + flat(value) + end
+    if len(line) <= WIDTH or isinstance(value, Name) or not isinstance(value, tuple | list):
+        yield line
+        return
+    opening, items, closing = _parts(value)
+    yield indent + key + opening
+    for inner, item in items:
+        yield from _nested(inner, item, ",", indent + INDENT)
+    yield indent + closing + end

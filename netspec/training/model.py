@@ -1,0 +1,44 @@
+"""The one way to get a Keras model: run the text that `build` prints."""
+
+from __future__ import annotations
+
+import hashlib
+import linecache
+import sys
+from collections.abc import Iterable
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from netspec.codegen import generate, keras_results
+from netspec.graph import Graph
+
+if TYPE_CHECKING:
+    import keras
+
+
+def execute(source: str) -> ModuleType:
+    """Import a generated module from its text, which registers its custom layers with Keras."""
+    name = f"netspec_model_{hashlib.sha256(source.encode()).hexdigest()[:12]}"
+    module = ModuleType(name)
+    module.__file__ = filename = f"{name}.py"
+    # Tracebacks and TensorFlow's AutoGraph both look the source up.
+    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
+    sys.modules[name] = module
+    exec(compile(source, filename, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def build_model(graph: Graph) -> keras.Model:
+    """A new model of the net. Its inputs and outputs are in the graph's order."""
+    return execute(generate(graph)).build_model()
+
+
+def node_tensors(model: keras.Model, graph: Graph, names: Iterable[str]) -> list[keras.KerasTensor]:
+    """The results of these nodes in a model of `graph`, for `keras.Model(model.input, ...)`."""
+    results = keras_results(graph)
+    layers = {layer.name: layer for layer in model.layers}
+    # `layer.output` knows only the first application of a shared layer.
+    return [
+        layers[layer]._inbound_nodes[application].output_tensors[0]
+        for layer, application in (results[name] for name in names)
+    ]
