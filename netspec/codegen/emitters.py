@@ -67,6 +67,8 @@ def _single(layer: layers.Layer, shape: Shape, output: Shape) -> Call:
             return call("layers.LayerNormalization", epsilon=layer.epsilon)
         case layers.GroupNorm():
             return call("layers.GroupNormalization", layer.groups, epsilon=layer.epsilon)
+        case layers.Standardize():
+            return call("layers.Normalization")
         case layers.Lrn():
             return call(
                 "LocalResponseNorm", layer.size, alpha=layer.alpha, beta=layer.beta, k=layer.k
