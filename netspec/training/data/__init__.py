@@ -1,0 +1,139 @@
+"""Data sets: read, checked against a net, split, and fitted to its shapes. Needs no framework."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from netspec.graph import Graph
+from netspec.recipe import Recipe
+from netspec.shapes import shape_text
+from netspec.training.data.examples import Array, Examples, are_files
+from netspec.training.data.fitting import (
+    arranged,
+    fitted_part,
+    fitting_for,
+    input_column,
+    value_range,
+)
+from netspec.training.data.image_cache import ImageColumn
+from netspec.training.data.labels import encode_labels
+from netspec.training.data.parts import Batch, Column, Part
+from netspec.training.data.preprocessing import Fitting, Preprocessing
+from netspec.training.data.sources import NAMED_SETS, read_source
+from netspec.training.data.splitting import complete
+from netspec.training.tasks import Task
+
+__all__ = [
+    "NAMED_SETS",
+    "Batch",
+    "Data",
+    "Part",
+    "Preprocessing",
+    "TestData",
+    "load_data",
+    "load_test_data",
+]
+
+
+class Data(NamedTuple):
+    train: Part
+    validation: Part | None
+    test: Part
+    class_names: tuple[str, ...]
+    """Of the main output; empty for a regression."""
+    preprocessing: Preprocessing
+    fingerprint: str
+    notes: tuple[str, ...]
+    """For the user: what was left out, inferred or resized."""
+
+
+class TestData(NamedTuple):
+    part: Part
+    fingerprint: str
+    notes: tuple[str, ...]
+
+
+def load_data(
+    source: str,
+    graph: Graph,
+    tasks: Sequence[Task],
+    recipe: Recipe,
+    *,
+    base: Path,
+    label_column: str | None = None,
+) -> Data:
+    """The data to train a net on. `base` resolves a relative path. Raises DataError."""
+    fittings = [fitting_for(node, recipe) for node in graph.inputs]
+    found = read_source(source, graph, tasks, base, label_column)
+    fingerprint, notes = found.fingerprint(), found.notes
+    found = found._replace(parts={k: arranged(part, fittings) for k, part in found.parts.items()})
+    parts, class_names = encode_labels(found, tasks)
+    del found  # splitting copies the arrays
+    parts = complete(parts, recipe)
+
+    train = parts.pop("train")
+    columns = list(map(input_column, train.inputs, fittings))
+    fittings = list(map(_as_trained, fittings, train.inputs, columns))
+    others = {key: _part(part, fittings, graph, tasks) for key, part in parts.items()}
+    return Data(
+        fitted_part(train, columns, fittings, graph, tasks),
+        others.get("validation"),
+        others["test"],
+        class_names,
+        Preprocessing(inputs=tuple(fittings)),
+        fingerprint,
+        (*notes, *filter(None, map(_fitting_note, fittings))),
+    )
+
+
+def load_test_data(
+    source: str,
+    graph: Graph,
+    tasks: Sequence[Task],
+    recipe: Recipe,
+    *,
+    base: Path,
+    label_column: str | None = None,
+    class_names: Sequence[str],
+    preprocessing: Preprocessing,
+    split: bool,
+) -> TestData:
+    """The data to evaluate a run on, with the run's own classes and preprocessing.
+
+    That is the source's test part, if it has one. If not, it is the part that training with this
+    recipe splits off, or without `split` all of the source (its validation part, if it has one).
+    """
+    found = read_source(source, graph, tasks, base, label_column)
+    fingerprint = found.fingerprint()
+    key = next(
+        k for k in ("test", "train" if split else "validation", *found.parts) if k in found.parts
+    )
+    found = found._replace(parts={key: arranged(found.parts[key], preprocessing.inputs)})
+    parts, _ = encode_labels(found, tasks, class_names)
+    test = complete(parts, recipe)["test"] if split and key == "train" else parts[key]
+    for array, fitting in zip(test.inputs, preprocessing.inputs, strict=True):
+        fitting.check_range(*value_range(array), test.name)
+    return TestData(_part(test, preprocessing.inputs, graph, tasks), fingerprint, found.notes)
+
+
+def _part(
+    examples: Examples, fittings: Sequence[Fitting], graph: Graph, tasks: Sequence[Task]
+) -> Part:
+    inputs = list(map(input_column, examples.inputs, fittings))
+    return fitted_part(examples, inputs, fittings, graph, tasks)
+
+
+def _as_trained(fitting: Fitting, array: Array, column: Column) -> Fitting:
+    size = array.shape[1:3] if len(fitting.shape) == 3 and not are_files(array) else None
+    if isinstance(column, ImageColumn) and fitting.fit == "pad":
+        size = column.common_size
+    return fitting.model_copy(update={"trained_size": size, "value_range": value_range(array)})
+
+
+def _fitting_note(fitting: Fitting) -> str:
+    found, size = fitting.trained_size, fitting.fitted_shape[:2]
+    if found in (None, size) or len(fitting.shape) != 3:
+        return ""
+    return (
+        f"images of {shape_text(found or ())} are fitted to {shape_text(size)} (fit={fitting.fit})"
+    )
