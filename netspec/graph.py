@@ -28,7 +28,7 @@ class Frame:
         self.span = span
         """The call, or the loop's header. All passes of a loop have the same span."""
         self.values = values
-        """The arguments of a call, or the loop's variables (`pass`, from 1, for `repeat`)."""
+        """The arguments of a call, or the loop's variables (`repeat` counts from 1)."""
         self.name = name
         """The full name of a call, such as `basic3.conv_bn2`; empty for a loop's pass."""
         self.block = block

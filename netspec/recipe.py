@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import PlainValidator
 
 from netspec.layers.arguments import (
+    ArgumentError,
     Arguments,
     Count,
     Flag,
@@ -46,7 +47,9 @@ AUGMENTATIONS: dict[str, Parameters] = {
 
 
 def _data(value: object) -> str:
-    return value if isinstance(value, str) and value else refuse(str(value), "in double quotes")
+    if isinstance(value, str) and value:
+        return value
+    raise ArgumentError("must be a name or a path in double quotes", 'write data="mnist", say')
 
 
 def _augmentations(value: object) -> tuple[Choice, ...]:

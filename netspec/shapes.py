@@ -40,6 +40,12 @@ def shape_text(shape: Sequence[object]) -> str:
     return "x".join(map(str, shape))
 
 
+def an_input(sizes: Shape) -> str:
+    """`a 4x4 input`, `an 8x8 input`."""
+    vowel = str(sizes[0]).startswith("8") or sizes[0] in (11, 18)
+    return f"{'an' if vowel else 'a'} {shape_text(sizes)} input"
+
+
 def spatial(shape: Shape, kind: str) -> Shape:
     """The sizes before the channels, for a layer that needs some."""
     if len(shape) == 1:
@@ -58,7 +64,7 @@ def by_axis(value: int | tuple[_Item, ...], shape: Shape, name: str) -> tuple[in
     if len(value) != rank:
         pair = "; for two sides of one axis, write ((before, after),)"
         raise ShapeError(
-            f"`{name}` has {counted(len(value), 'value')}, but a {shape_text(shape)} input"
+            f"`{name}` has {counted(len(value), 'value')}, but the {shape_text(shape)} input"
             f" is {rank}D",
             f"the last axis is the channels: give one number, or one for each other axis"
             f"{pair if rank == 1 and name in ('pad', 'amount') else ''}",
@@ -185,7 +191,7 @@ def slide(
             window += f", dilated to {shape_text([axis.span for axis in axes])},"
         padded = tuple(axis.room + axis.span for axis in axes)
         raise TooSmallError(
-            f"{window} does not fit a {shape_text(shape[:-1])} input"
+            f"{window} does not fit {an_input(shape[:-1])}"
             + (f", padded to {shape_text(padded)}" if padded != shape[:-1] else ""),
             "pad this layer with pad=same",
         )

@@ -100,4 +100,5 @@ def construct(model: type[_Model], call: tree.Apply, given: dict[str, object]) -
                 span = call.arguments[[*given].index(name)].span
                 message = message if isinstance(cause, BindingError) else f"`{name}` {message}"
             faults.append(Diagnostic(message, span, help=cause.help))
+        faults.sort(key=lambda fault: fault.span.start if fault.span else 0)
         raise CallError(faults) from None

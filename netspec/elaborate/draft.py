@@ -157,7 +157,7 @@ def _unreached(dead: Sequence[Node]) -> list[Diagnostic]:
     firsts = {node.span: chains[node.name] for node in dead if chains[node.name][0] is node}
     warnings = []
     for first, *rest in [*firsts.values()][: limits.ERRORS]:
-        notes = (f"nor {'do' if rest[1:] else 'does'} the {counted(len(rest), 'layer')} after it",)
+        notes = (f"it takes {counted(len(rest), 'later layer')} with it",)
         warning = Diagnostic(
             f"`{first.name}` reaches no output, so it is left out",
             first.span,

@@ -30,8 +30,8 @@ from netspec.shapes import (
     ShapeError,
     Spread,
     TooSmallError,
+    an_input,
     by_axis,
-    shape_text,
     sides,
     slide,
     spatial,
@@ -226,7 +226,7 @@ class Deconv(Regularized):
         sizes = [axis.outputs for axis in self.spread(shape)]
         if min(sizes) < 1:
             raise TooSmallError(
-                f"the padding cuts off all that deconv makes of a {shape_text(shape[:-1])} input",
+                f"the padding cuts off all that deconv makes of {an_input(shape[:-1])}",
                 "use less padding",
             )
         return (*sizes, self.filters)
@@ -273,7 +273,7 @@ class Filter(Windowed):
     def window(self, shape: Shape) -> tuple[Axis, ...]:
         if len(self.size) != len(shape) - 1:
             raise ShapeError(
-                f"a {len(self.size)}D kernel cannot filter a {shape_text(shape)} input",
+                f"a {len(self.size)}D kernel cannot filter {an_input(shape)}",
                 "a 1D input (LxC) takes a list of numbers, and a 2D input (HxWxC) a list of rows",
             )
         return slide(shape, self.size, self.stride, self.pad)

@@ -23,6 +23,7 @@ from netspec.shapes import (
     Shape,
     ShapeError,
     TooSmallError,
+    an_input,
     by_axis,
     shape_text,
     sides,
@@ -144,10 +145,10 @@ class Crop(Resizing):
         lengths, cuts = spatial(shape, self.kind), self.sides(shape)
         sizes = [length - sum(cells) for length, cells in zip(lengths, cuts, strict=True)]
         if min(map(min, cuts)) < 0:
-            message = f"a {shape_text(lengths)} input cannot be cropped to {shape_text(sizes)}"
+            message = f"{an_input(lengths)} cannot be cropped to {shape_text(sizes)}"
             raise TooSmallError(message, "enlarge it with pad or upsample")
         if min(sizes) < 1:
-            message = f"the crop leaves nothing of a {shape_text(lengths)} input"
+            message = f"the crop leaves nothing of {an_input(lengths)}"
             raise TooSmallError(message, "crop less")
         return (*sizes, shape[-1])
 
@@ -201,7 +202,7 @@ class SpaceToDepth(Tiling):
         axes = list(zip(shape, factors, strict=False))
         if any(length % factor for length, factor in axes):
             raise MismatchError(
-                f"a {shape_text(shape[:-1])} input does not divide into {shape_text(factors)} tiles"
+                f"{an_input(shape[:-1])} does not divide into {shape_text(factors)} tiles"
             )
         return (*(length // factor for length, factor in axes), shape[-1] * prod(factors))
 

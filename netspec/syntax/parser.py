@@ -115,6 +115,12 @@ def parse_expression(text: str, path: str) -> tree.Expr:
         return cast(tree.Expr, _lark().parse(source.text, start="expr"))
 
 
+def tokens(source: Source) -> list[Token]:
+    """The tokens of a source that parses, as the parser sees them."""
+    with _reading(source):
+        return list(_lark().lex(source.text))
+
+
 def read_text(path: Path) -> str:
     """The text of a spec file."""
     try:

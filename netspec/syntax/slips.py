@@ -49,9 +49,6 @@ def stray_character(source: Source, offset: int) -> SpecError:
     if character in _FOREIGN_OPERATORS:
         help = f"write `{_FOREIGN_OPERATORS[character]}`"
         return SpecError(f"`{character}` is not an operator here", span, help=help)
-    if character == "\0":
-        help = "save the file with the encoding UTF-8"
-        return SpecError("this is not UTF-8 text: it holds a zero byte", span, help=help)
     name = unicodedata.name(character, f"U+{ord(character):04X}").lower()
     plain = _LOOK_ALIKES.get(character, unicodedata.normalize("NFKC", character))
     if plain != character and plain.isascii():

@@ -57,7 +57,7 @@ def _units(body: list[Statement], find: Finder) -> Iterator[tuple[str, Unit]]:
     while index < len(body):
         name, length = find(body[index : index + 2]) or ("", 1)
         unit = body[index : index + length]
-        if name and all(each.movable for each in unit):
+        if name and all(each.movable for each in (*unit[:-1], replace(unit[-1], label=""))):
             yield name, unit
             index += length
         else:
@@ -92,7 +92,9 @@ def _extract(body: list[Statement], find: Finder, names: Namespace, least: int) 
         for index, unit in enumerate(units):
             arguments = [replace(each, text=values[index]) for values, each in parameters.items()]
             rewritten |= {each: [] for each in unit}
-            rewritten[unit[0]] = [Statement(block, arguments, nodes=nodes_of(unit))]
+            rewritten[unit[0]] = [
+                Statement(block, arguments, nodes=nodes_of(unit), label=unit[-1].label)
+            ]
     _rewrite(body, rewritten)
     return blocks
 
@@ -132,7 +134,7 @@ def _definition(
     def template(statement: Statement) -> Statement:
         body = statement.body and [*map(template, statement.body)]
         arguments = [replace(each, text=next(texts)) for each in statement.arguments]
-        return replace(statement, arguments=arguments, body=body, nodes=[])
+        return replace(statement, arguments=arguments, body=body, nodes=[], label="")
 
     signature = ", ".join(
         each.name if each.default is None else f"{each.name}={each.default}"
@@ -150,23 +152,22 @@ def _rewrite(body: list[Statement], rewritten: dict[Statement, list[Statement]])
 def _fold_repeats(body: list[Statement]) -> None:
     for statement in body:
         _fold_repeats(statement.body or [])
+    for period in range(1, min(_LONGEST_PERIOD, len(body) // 2) + 1):
+        body[:] = _folded(body, period)
+
+
+def _folded(body: list[Statement], period: int) -> Iterator[Statement]:
     keys = [str(each) if each.movable else each for each in body]
-    folded, index = [], 0
-    while index < len(body):
-        runs = [(_times(keys, index, period), period) for period in range(1, _LONGEST_PERIOD + 1)]
-        times, period = max(runs, key=lambda run: ((run[0] - 1) * run[1], -run[1]))
+    start = 0
+    while start < len(body):
+        end = start + period
+        while end < len(keys) and keys[end] == keys[end - period]:
+            end += 1
+        times = (end - start) // period
         if times == 1:
-            folded.append(body[index])
+            yield body[start]
+            start += 1
         else:
-            later = nodes_of(body[index + period : index + times * period])
-            folded.append(Statement(f"repeat {times}", [], body[index : index + period], later))
-        index += times * period
-    body[:] = folded
-
-
-def _times(keys: Sequence[object], start: int, period: int) -> int:
-    """How often the `period` keys from `start` on follow each other."""
-    end = start + period
-    while end < len(keys) and keys[end] == keys[end - period]:
-        end += 1
-    return (end - start) // period
+            later = nodes_of(body[start + period : start + times * period])
+            yield Statement(f"repeat {times}", [], body[start : start + period], later)
+            start += times * period

@@ -133,4 +133,4 @@ class Structure:
             first = first_users.setdefault(node.shares or node.name, node.name)
             if first != node.name:
                 statement.head, statement.arguments = f"reuse({self._label(first)})", []
-                statement.uses_labels = True
+                statement.uses_labels = self._statements[first].uses_labels = True

@@ -1,0 +1,38 @@
+"""Writes docs/layers.md from the layer classes."""
+
+from pathlib import Path
+
+from netspec.views.reference import layer_reference
+
+PAGE = Path(__file__).parent.parent / "docs" / "layers.md"
+
+INTRODUCTION = """\
+# Layers
+
+<!-- Made by scripts/layer_reference.py from the classes in netspec/layers. -->
+
+Shapes are channels-last and leave out the batch. A layer with a window takes its rank from its
+input, and one integer stands for every axis. [Counting](counting.md) gives the forms of `pad=` and
+the rules for sizes.
+
+`act=` takes any [activation](#activation) but `prelu`. `init=` takes `glorot_uniform`,
+`glorot_normal`, `he_normal`, `he_uniform`, `lecun_normal`, `lecun_uniform`, `orthogonal`,
+`uniform(limit=0.05)`, `normal(std=0.05)`, `zeros`, `ones` or a number.
+
+`conv`, `depthwise`, `deconv` and `dense` also take these, by keyword only:
+
+| Keywords | Meaning |
+|---|---|
+| `l1`, `l2`, `max_norm` | Penalties on the kernel, and a bound on each unit's norm. |
+| `bias_init`, `bias_l1`, `bias_l2`, `bias_max_norm` | The same for the bias; it starts at 0. |
+| `activity_l1`, `activity_l2` | Penalties on the layer's output. |
+
+"""
+
+
+def page() -> str:
+    return INTRODUCTION + layer_reference()
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -1,0 +1,66 @@
+"""Runs the examples of the README and of the manual."""
+
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import netspec
+from netspec.syntax.parser import parse
+from scripts import layer_reference
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    """The rest of the opening line, and the text, of each fenced block."""
+    pattern = rf"^```{language}\b *(.*?)\n(.*?)^```"
+    return re.findall(pattern, page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+SPECS = [pytest.param(text, id=page.name) for page in PAGES for _, text in blocks(page, "net")]
+
+
+@pytest.mark.parametrize("text", SPECS)
+def test_a_spec_in_the_docs_is_sound(text):
+    assert parse(text).items
+    analysis = netspec.analyze(netspec.loads(text))
+    assert analysis.passed
+    assert analysis.graph.warnings == ()
+
+
+def test_the_tutorial_works_from_top_to_bottom(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs/tutorial.md"
+    for name, text in blocks(page, "net"):
+        Path(name).write_text(text, encoding="utf-8")
+    printed = ""
+    for _, text in blocks(page, "console"):
+        for line in text.splitlines():
+            result = cli(*shlex.split(line.removeprefix("$ netspec ")))
+            assert result.status == 0, result.stderr
+            printed += result.stdout
+    assert "8·(5·5·1) + 8 = 208" in printed
+    assert all(Path(name).exists() for name in ("deeper.svg", "deeper.py", "first-run.html"))
+
+
+def test_the_python_examples_give_what_they_show(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = "\n".join(text for _, text in blocks(ROOT / "docs/api.md", "pycon"))
+    examples = doctest.DocTestParser().get_doctest(text, {}, "api.md", None, 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted
+    assert not failed
+
+
+def test_the_layer_reference_is_current():
+    assert layer_reference.PAGE.read_text(encoding="utf-8") == layer_reference.page()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
