@@ -24,6 +24,12 @@ from netspec.syntax.parser import parse, parse_expression, read_text
 _PYTHON_FRAMES = 40 * limits.CALL_DEPTH
 
 
+class UnfinishedError(SpecError):
+    """A spec with errors. `graph` holds the layers that did work out, if any, and no outputs."""
+
+    graph: Graph
+
+
 def elaborate(
     text: str,
     path: str = "<spec>",
@@ -92,13 +98,21 @@ class _Elaboration:
             raise SpecError.of([*found, *faults.by_span.values(), *limit]) from None
         found += self._with_suggestions(faults, budget)
         if faults.occurred or any(each.severity == "error" for each in found):
-            raise SpecError.of(found)
+            unfinished = UnfinishedError.of(found)
+            unfinished.graph = self._graph_of(draft).model_copy(
+                update={"outputs": (), "expectations": ()}
+            )
+            raise unfinished
         if not isinstance(last, Node):
             help = "start it with an input, such as `input(28x28x1)`"
             raise SpecError("this net is empty", self._net.span, help=help)
         found += draft.finish(last)
         _check_whole_net_figures(draft)
-        graph = Graph(
+        graph = self._graph_of(draft)
+        return graph.model_copy(update={"warnings": (*found, *mistakes(graph))})
+
+    def _graph_of(self, draft: Draft) -> Graph:
+        return Graph(
             name=self._net.name.name,
             nodes=tuple(draft.nodes),
             outputs=tuple(draft.outputs.values()),
@@ -108,7 +122,6 @@ class _Elaboration:
             sources=tuple(self._program.sources),
             settings=self._settings,
         )
-        return graph.model_copy(update={"warnings": (*found, *mistakes(graph))})
 
     def _with_suggestions(self, faults: Faults, spent: Budget) -> Iterator[Diagnostic]:
         budget = Budget(min(spent.left, limits.STEPS // 4))

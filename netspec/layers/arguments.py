@@ -246,6 +246,12 @@ def _initializer(value: object) -> Choice | float:
     return number(value) if isinstance(value, int | float) else choose(value, INITIALIZERS)
 
 
+def _bias_initializer(value: object) -> Choice | float:
+    if (result := _initializer(value)) == Choice("orthogonal"):
+        raise ArgumentError("cannot be orthogonal, since a bias is not a matrix")
+    return result
+
+
 Count = Annotated[int, PlainValidator(lambda value: integer(value))]
 Natural = Annotated[int, PlainValidator(natural)]
 Number = Annotated[float, PlainValidator(number)]
@@ -267,4 +273,5 @@ OptionalAmount = Annotated[shapes.Amount | None, PlainValidator(_amount)]
 Padding = Annotated[shapes.Padding, PlainValidator(_padding)]
 Act = Annotated[Choice, PlainValidator(lambda value: choose(value, ACTIVATIONS))]
 Init = Annotated[Choice | float, PlainValidator(_initializer)]
+BiasInit = Annotated[Choice | float, PlainValidator(_bias_initializer)]
 OptionalPositive = Annotated[float | None, PlainValidator(positive)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
-from netspec.layers.arguments import LINEAR, Arguments, Init, NonNegative, OptionalPositive
+from netspec.layers.arguments import LINEAR, Arguments, BiasInit, NonNegative, OptionalPositive
 from netspec.layers.formula import Counts
 from netspec.shapes import Axis, Shape, by_axis, shortest, spatial
 from netspec.values import Choice
@@ -121,7 +121,7 @@ class Regularized(Layer):
     l1: NonNegative = 0
     l2: NonNegative = 0
     max_norm: OptionalPositive = None
-    bias_init: Init = Choice("zeros")
+    bias_init: BiasInit = Choice("zeros")
     bias_l1: NonNegative = 0
     bias_l2: NonNegative = 0
     bias_max_norm: OptionalPositive = None

@@ -32,6 +32,7 @@ ERRORS = {
     "too many arguments": "input(8)\ndropout(0.1, 2)\nrelu(1)\ndense(2, units=3)",
     "fraction for an integer": "input(8)\ndense(5 / 2)",
     "argument of a symbol": "input(8)\ndense(2, init=uniform(-1))\ndense(2, act=relu(3))",
+    "orthogonal bias": "input(8)\ndense(2, bias_init=orthogonal)",
     "wrong rank": "input(8x8)\nconv(1, 3x3)",
     "flat input": "input(8)\nconv(1, 3)",
     "batch axis": "input(1x2x8x8x3)",
