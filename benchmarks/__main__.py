@@ -1,0 +1,34 @@
+"""Measures netspec beside its peers and prints a Markdown table: `python -m benchmarks`."""
+
+import argparse
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+GROUPS = {
+    "peers": "cold_start",
+    "commands": "cold_start",
+    "sweep": "cold_start",
+    "growth": "scaling",
+    "refusals": "scaling",
+}
+"""Each group is the function of that name in the module given here."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"some of {', '.join(GROUPS)}; all by default")
+    parser.add_argument("--rounds", type=int, default=5, help="how often each contender runs")
+    options = parser.parse_args()
+    if unknown := set(options.groups) - set(GROUPS):
+        parser.error(f"there is no group {', '.join(unknown)}")
+    print("| Work | Median (range) | Goal | |\n|---|---|---|---|")
+    for group in options.groups or GROUPS:
+        measure = getattr(import_module(f"benchmarks.{GROUPS[group]}"), group)
+        with tempfile.TemporaryDirectory() as folder:
+            for work, measured, goal, met in measure(Path(folder), options.rounds):
+                verdict = {True: "met", False: "**missed**", None: ""}[met]
+                print(f"| {work} | {measured} | {goal} | {verdict} |", flush=True)
+
+
+main()
