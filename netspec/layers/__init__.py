@@ -21,6 +21,7 @@ from netspec.layers.activations import (
 from netspec.layers.base import Layer, Regularized, Windowed
 from netspec.layers.convolution import Conv, Deconv, Depthwise, Filter
 from netspec.layers.dense import Dense, Rbf
+from netspec.layers.log_softmax import LogSoftmax
 from netspec.layers.merges import Add, Concat, Merge, Mul
 from netspec.layers.normalization import (
     BatchNorm,
@@ -90,6 +91,7 @@ __all__ = [
     "LayerNorm",
     "LeakyRelu",
     "Linear",
+    "LogSoftmax",
     "Lrn",
     "MaxPool",
     "Merge",
