@@ -1,0 +1,99 @@
+"""What Keras and ONNX both do to tensors along some axes, as layers."""
+
+from collections.abc import Sequence
+from math import prod
+
+from netspec.importers.builder import Builder
+from netspec.importers.layout import View, channels_last, reshape, to_end
+from netspec.importers.steps import UnsupportedError
+from netspec.layers import (
+    AvgPool,
+    ChannelMax,
+    ChannelMean,
+    Concat,
+    Crop,
+    GlobalAvgPool,
+    GlobalMaxPool,
+    Layer,
+    MaxPool,
+    Pad,
+    Slice,
+)
+from netspec.shapes import shortest
+
+Sides = Sequence[tuple[int, int]]
+
+
+def each_value(builder: Builder, view: View, layer: Layer) -> View:
+    """A layer that treats every value alike, and so works in any layout."""
+    return view._replace(step=builder.add(layer, view.step))
+
+
+def on_maps(builder: Builder, view: View, layer: Layer, channel_axis: int) -> View:
+    return View.of(builder.add(layer, channels_last(builder, view, channel_axis)), channel_axis)
+
+
+def require_channels(view: View, axis: int) -> None:
+    if axis != view.channel_axis and not (view.in_order and prod(view.shape[axis + 1 :]) == 1):
+        raise UnsupportedError(
+            f"it acts along axis {axis + 1}, and netspec only along the channels"
+        )
+
+
+def along_channels(builder: Builder, view: View, layer: Layer, axis: int) -> View:
+    require_channels(view, axis)
+    return on_maps(builder, view, layer, axis)
+
+
+def concatenate(builder: Builder, views: Sequence[View], axis: int) -> View:
+    if len(views) == 1:
+        return views[0]
+    require_channels(views[0], axis)
+    steps = [channels_last(builder, view, axis) for view in views]
+    return View.of(builder.add(Concat(), *steps), axis)
+
+
+def reduce(builder: Builder, view: View, axes: set[int], keepdims: bool, mean: bool) -> View:
+    """The mean, or else the maximum, over some axes."""
+    channels = view.channel_axis
+    *positions, _ = to_end(channels, len(view.shape))
+    layer: Layer
+    if axes == {channels}:
+        layer = ChannelMean() if mean else ChannelMax()
+    elif axes == set(positions):
+        layer = (GlobalAvgPool if mean else GlobalMaxPool)(keepdims=keepdims)
+    elif channels not in axes:
+        size = tuple(view.shape[axis] if axis in axes else 1 for axis in positions)
+        layer = (AvgPool if mean else MaxPool)(size=size)
+    else:
+        raise UnsupportedError("it reduces over channels and positions at once")
+    result = on_maps(builder, view, layer, channels)
+    kept = [size for axis, size in enumerate(view.shape) if axis not in axes]
+    return result if keepdims else reshape(result, kept)
+
+
+def pad(builder: Builder, view: View, sides: Sides) -> View:
+    """Zeros before and after each axis; a negative number cuts cells off."""
+    channels = view.channel_axis
+    if max(sides[channels]) > 0:
+        raise UnsupportedError("it pads the channels")
+    if any(sides[channels]):
+        start, stop = -sides[channels][0], view.shape[channels] + sides[channels][1]
+        view = on_maps(builder, view, Slice(start=start, stop=stop), channels)
+    for sign, kind in ((1, Pad), (-1, Crop)):
+        cells = [(max(0, sign * before), max(0, sign * after)) for before, after in sides]
+        del cells[channels]
+        if any(map(any, cells)):
+            view = on_maps(builder, view, kind(amount=shortest(cells)), channels)
+    return view
+
+
+def cut(builder: Builder, view: View, parts: dict[int, slice]) -> View:
+    """A slice of some axes."""
+    sides = []
+    for axis, size in enumerate(view.shape):
+        start, stop, step = parts.get(axis, slice(None)).indices(size)
+        if step != 1:
+            raise UnsupportedError(f"it slices with a step of {step}")
+        sides.append((-start, stop - size))
+    return pad(builder, view, sides)
