@@ -64,8 +64,6 @@ class _Elaboration:
         if program.net is None:
             start = Span(program.sources[0], 0, 0)
             help = "write the layers inside `net Name { ... }`"
-            if any(each.severity == "error" for each in program.diagnostics):
-                raise SpecError.of(program.diagnostics)
             raise NoNetError("this file has no net", start, help=help)
         self._program = program
         self._net = program.net
@@ -97,7 +95,7 @@ class _Elaboration:
             limit = () if exhausted else error.diagnostics
             raise SpecError.of([*found, *faults.by_span.values(), *limit]) from None
         found += self._with_suggestions(faults, budget)
-        if faults.occurred or any(each.severity == "error" for each in found):
+        if faults.occurred:
             unfinished = UnfinishedError.of(found)
             unfinished.graph = self._graph_of(draft).model_copy(
                 update={"outputs": (), "expectations": ()}

@@ -31,7 +31,7 @@ class Program:
 
 
 def gather(file: tree.File, read: Reader) -> Program:
-    """Raises SpecError if a used file cannot be had. Lesser faults are left in `diagnostics`."""
+    """Raises SpecError if a file or a definition is wrong; warnings are left in `diagnostics`."""
     program = Program(sources=[file.source])
     seen: set[str] = set()
     size = len(file.source.text)
@@ -70,6 +70,8 @@ def gather(file: tree.File, read: Reader) -> Program:
                 _define(program, item)
 
     visit(file, {})
+    if any(each.severity == "error" for each in program.diagnostics):
+        raise SpecError.of(program.diagnostics)
     return program
 
 

@@ -61,8 +61,6 @@ class Unroller:
         for parameter in net.parameters:
             if value := settings.get(parameter.name.name, parameter.default):
                 self._run([tree.Let(parameter.span, parameter.name, value)], scope)
-            else:
-                scope.values[parameter.name.name] = FAILED
         self._run(net.body.statements, scope)
 
     def _run(self, statements: Iterable[tree.Statement], scope: Scope) -> None:
