@@ -90,7 +90,7 @@ def _single(layer: layers.Layer, shape: Shape, output: Shape) -> Call:
         case layers.LeakyRelu():
             stock = 0 <= layer.slope <= 1
             return call("layers.LeakyReLU" if stock else "TwoSlopes", layer.slope)
-        case layers.Activation():
+        case layers.Activation() | layers.LogSoftmax():
             return call("layers.Activation", activation(layer.kind))
         case layers.Add():
             return call("layers.Add")
@@ -121,10 +121,7 @@ def _conv(layer: layers.Conv, shape: Shape) -> Emission:
     axes = layer.window(shape)
     rank, size = len(axes), _sizes(axis.size for axis in axes)
     weights = _weights(layer, range(rank + 1))
-    stock = not layer.connect and 1 in (
-        max(axis.stride for axis in axes),
-        max(axis.dilation for axis in axes),
-    )
+    stock = not layer.connect and not _strided_and_dilated(axes)
     pad, window = _window(layer, shape)
     if stock and layer.pad == "causal":
         pad, window["padding"] = None, "causal"
@@ -143,7 +140,7 @@ def _depthwise(layer: layers.Depthwise, shape: Shape) -> Emission:
     rank, size = len(axes), _sizes(axis.size for axis in axes)
     pad, window = _window(layer, shape)
     # TensorFlow's depthwise kernel takes one stride for all axes.
-    if rank == 3 or len({axis.stride for axis in axes}) > 1:
+    if rank == 3 or len({axis.stride for axis in axes}) > 1 or _strided_and_dilated(axes):
         weights = _weights(layer, range(rank))
         main = call("GeneralDepthwiseConv", layer.multiplier, size, **window, **weights)
     else:
@@ -151,6 +148,10 @@ def _depthwise(layer: layers.Depthwise, shape: Shape) -> Emission:
         window["depth_multiplier"] = _unless(1, layer.multiplier)
         main = call(f"layers.DepthwiseConv{rank}D", size, **window, **weights)
     return Emission(pad, main)
+
+
+def _strided_and_dilated(axes: Sequence[Axis]) -> bool:
+    return any(axis.stride > 1 for axis in axes) and any(axis.dilation > 1 for axis in axes)
 
 
 def _window(layer: layers.Windowed, shape: Shape) -> tuple[Call | None, dict[str, object]]:
@@ -237,14 +238,14 @@ def _weights(
     axes = list(reads)
     arguments = {
         f"{kernel}_initializer": _unless("glorot_uniform", _initializer(vars(layer)["init"])),
-        f"{kernel}_regularizer": penalty(layer.l1, layer.l2),
+        f"{kernel}_regularizer": _penalty(layer.l1, layer.l2),
         f"{kernel}_constraint": _max_norm(layer.max_norm, _unless([0], axes)),
     }
     if not vars(layer)["bias"]:
         return {"use_bias": False, **arguments}
     return arguments | {
         "bias_initializer": _unless("zeros", _initializer(layer.bias_init)),
-        "bias_regularizer": penalty(layer.bias_l1, layer.bias_l2),
+        "bias_regularizer": _penalty(layer.bias_l1, layer.bias_l2),
         "bias_constraint": _max_norm(layer.bias_max_norm),
     }
 
@@ -264,7 +265,7 @@ def _max_norm(limit: float | None, axis: object = None) -> Call | None:
     return call("keras.constraints.MaxNorm", limit, axis=axis) if limit else None
 
 
-def penalty(l1: float, l2: float) -> Call | None:
+def _penalty(l1: float, l2: float) -> Call | None:
     if l1 and l2:
         return call("keras.regularizers.L1L2", l1, l2)
     return call(f"keras.regularizers.{'L1' if l1 else 'L2'}", l1 or l2) if l1 or l2 else None

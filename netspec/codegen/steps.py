@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from netspec.codegen.emitters import activation, emit, penalty
+from netspec.codegen.emitters import activation, emit
 from netspec.codegen.python import Call, call
 from netspec.graph import Graph, Node
 from netspec.layers import Activation, Layer, Merge, Regularized, Subsample, activation_layer
@@ -26,18 +26,17 @@ def node_steps(graph: Graph, node: Node) -> tuple[Step, ...]:
 @lru_cache(maxsize=4096)
 def _steps(layer: Layer, shape: Shape, output: Shape) -> tuple[Step, ...]:
     pad, main, crop = emit(layer, shape, output)
-    steps = [Step(each, role) for each, role in ((pad, "pad"), (main, ""), (crop, "crop")) if each]
-
-    def give_last(**keywords: object) -> None:
-        steps[-1] = steps[-1]._replace(layer=steps[-1].layer.given(**keywords))
-
+    after = [Step(crop, "crop")] if crop else []
     act = layer.activation
     if act.name != "linear" and not isinstance(layer, Activation):
         if isinstance(layer, Regularized | Subsample) and not crop and not act.args:
-            give_last(activation=activation(act.name))
+            main = main.given(activation=activation(act.name))
         else:
             apart = emit(activation_layer(act), output, output).main
-            steps.append(Step(apart, act.name, keeps_shape=True))
-    if isinstance(layer, Regularized):
-        give_last(activity_regularizer=penalty(layer.activity_l1, layer.activity_l2))
-    return tuple(steps)
+            after.append(Step(apart, act.name, keeps_shape=True))
+    if isinstance(layer, Regularized) and (layer.activity_l1 or layer.activity_l2):
+        # Under mixed precision, Keras cannot add an `activity_regularizer` to the loss.
+        rates = {"l1": layer.activity_l1 or None, "l2": layer.activity_l2 or None}
+        penalty = call("layers.ActivityRegularization", **rates, dtype="float32")
+        after.append(Step(penalty, "penalty", keeps_shape=True))
+    return (*([Step(pad, "pad")] if pad else []), Step(main), *after)

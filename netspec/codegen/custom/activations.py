@@ -23,6 +23,3 @@ class TwoSlopes(layers.Layer):
 
     def call(self, x: Any) -> Any:
         return ops.relu(x) - self.slope * ops.relu(-x)
-
-    def compute_output_shape(self, shape: Any) -> Any:
-        return shape

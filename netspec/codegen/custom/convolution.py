@@ -11,7 +11,7 @@ from keras import layers, ops
 class GeneralConv(layers.Layer):
     """A convolution in 1D, 2D or 3D that takes a stride together with a dilation.
 
-    Weights: kernel (*size, inputs / groups, filters), then bias (filters), as in Conv2D.
+    Weights, as in Conv2D: kernel (*size, inputs / groups, filters), bias (filters).
     """
 
     def __init__(
@@ -74,13 +74,16 @@ class GeneralConv(layers.Layer):
         return self.kernel
 
     def call(self, x: Any) -> Any:
-        x = ops.conv(
-            x,
-            self.full_kernel(),
-            strides=self.strides,
-            padding=self.padding,
-            dilation_rate=self.dilation_rate,
+        sizes = x.shape[1:-1]
+        size, strides, dilation = (
+            (value,) * len(sizes) if isinstance(value, int) else tuple(value)
+            for value in (self.kernel_size, self.strides, self.dilation_rate)
         )
+        if self.padding == "same":  # ops.conv would lose TensorFlow's static shape
+            axes = zip(sizes, size, strides, dilation, strict=True)
+            cells = [max(0, d * (k - 1) - (n - 1) % s) for n, k, s, d in axes]
+            x = ops.pad(x, [(0, 0), *((n // 2, n - n // 2) for n in cells), (0, 0)])
+        x = ops.conv(x, self.full_kernel(), strides, dilation_rate=dilation)
         return self.activation(x + self.bias if self.use_bias else x)
 
     def get_config(self) -> dict[str, Any]:
@@ -140,14 +143,17 @@ class SparseConv(GeneralConv):
             full = self.kernel_initializer((*size, channels, self.filters), dtype=dtype)
             places = [i * self.filters + o for i, o in pairs]
             kernel = ops.take(ops.reshape(full, (*size, -1)), places, axis=-1)
-            if not isinstance(self.kernel_initializer, keras.initializers.VarianceScaling):
+            mode = getattr(self.kernel_initializer, "mode", None)
+            if mode not in ("fan_in", "fan_avg"):
                 return kernel
             # The scale was chosen for a full table: correct it to the true fans.
-            share = {"fan_in": 0, "fan_avg": 1}[self.kernel_initializer.mode]
-            assumed = channels + share * self.filters
-            fan_out = share * len(pairs) / channels
-            gains = [(assumed / (len(self.table[o]) + fan_out)) ** 0.5 for _, o in pairs]
-            return kernel * ops.convert_to_tensor(gains, dtype)
+            fans = [len(self.table[o]) for _, o in pairs]
+            if mode == "fan_in":
+                gains = [channels / fan for fan in fans]
+            else:
+                fan_out = len(pairs) / channels
+                gains = [(channels + self.filters) / (fan + fan_out) for fan in fans]
+            return kernel * ops.sqrt(ops.convert_to_tensor(gains, dtype))
 
         return {"shape": (*size, len(pairs)), "initializer": initializer}
 

@@ -25,7 +25,7 @@ class NearestResize(layers.Layer):
 
 @keras.saving.register_keras_serializable("netspec")
 class SpaceToDepth(layers.Layer):
-    """Moves each tile into the channels: cell after cell, each with all its channels."""
+    """Moves each tile into the channels: cell after cell, each with its channels."""
 
     def __init__(self, tile: tuple[int, ...], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -43,7 +43,7 @@ class SpaceToDepth(layers.Layer):
 
 @keras.saving.register_keras_serializable("netspec")
 class DepthToSpace(layers.Layer):
-    """Spreads the channels over a tile: cell after cell, each with all its channels."""
+    """Spreads the channels over a tile: cell after cell, each with its channels."""
 
     def __init__(self, tile: tuple[int, ...], **kwargs: Any) -> None:
         super().__init__(**kwargs)
