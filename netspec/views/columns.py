@@ -40,8 +40,10 @@ def stride_text(stride: Sequence[float] | None) -> str:
 
 
 @lru_cache(maxsize=4096)
-def layer_text(layer: Layer) -> str:
-    """The call as a spec writes it, but with `[…]` for a long list."""
+def layer_text(layer: Layer, whole: bool = False) -> str:
+    """The call as a spec writes it. Unless it is wanted `whole`, `[…]` stands for a long list."""
+    if whole:
+        return str(layer)
     texts = [
         (f"{key}=" if key else "") + (text if len(text) <= _LONGEST_ARGUMENT else "[…]")
         for key, text in layer.arguments()
@@ -49,11 +51,11 @@ def layer_text(layer: Layer) -> str:
     return f"{layer.kind}({', '.join(texts)})" if texts else layer.kind
 
 
-def call_text(part: Part) -> str:
+def call_text(part: Part, whole: bool = False) -> str:
     """A layer or a block call with its arguments; for a run of layers, their number."""
     if isinstance(part, Row):
-        text = layer_text(part.node.layer)
-        return f"{text}, shared" if part.node.shares else text
+        text = layer_text(part.node.layer, whole)
+        return f"{text}, shared" if part.node.shares and not whole else text
     if part.frame is None:
         return counted(part.layers, "layer")
     arguments = ", ".join(brief(value) for _, value in part.frame.values)
@@ -85,7 +87,7 @@ def _share(figure: str) -> Column:
 
 
 NAME = Column("Layer", lambda part, _: part.name, False, lambda _: "Total")
-KIND = Column("Kind", lambda part, _: call_text(part), False)
+KIND = Column("Kind and arguments", lambda part, _: call_text(part), False)
 SHAPE = Column("Shape", lambda part, _: shape_text(part.shape))
 NEURONS = Column("Neurons", lambda part, _: number_text(part.neurons))
 KERNELS = _count("Kernels", "kernels")

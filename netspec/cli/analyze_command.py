@@ -1,0 +1,93 @@
+"""`netspec analyze`."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from netspec.analysis import Analysis
+from netspec.analysis.memory import Dtype
+from netspec.cli.common import InputOption, SetOption, load_net, print_diagnostics
+from netspec.cli.printing import FormatOption, stdout_page
+from netspec.diagnostics import Diagnostic, NetspecError, SpecError
+from netspec.limits import NUMBER
+
+
+def command(
+    specs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SPEC...",
+            help="A spec file, a shipped spec or a model file. Several are set side by side.",
+        ),
+    ],
+    settings: SetOption = None,
+    format: FormatOption = "table",
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show the arithmetic behind each figure.")
+    ] = False,
+    depth: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Show N levels of block calls; fold the rest."),
+    ] = None,
+    batch: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Show the memory for a batch of N.")
+    ] = None,
+    dtype: Annotated[
+        Dtype | None, typer.Option(help="The type of the numbers in memory; float32 by default.")
+    ] = None,
+    input_shape: InputOption = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Analyze again whenever a file changes.")
+    ] = False,
+) -> None:
+    """Print each layer's shape and cost, the totals and the expectations."""
+    from netspec.views.analysis_tables import Detail
+    from netspec.views.formats import analysis_text
+
+    if batch and batch > NUMBER:
+        raise typer.BadParameter(f"the limit is {NUMBER:.0e}", param_hint="--batch")
+    if format == "csv" and len(specs) > 1 and (explain or depth is not None):
+        raise typer.BadParameter("for several specs, CSV holds only their totals")
+    detail = Detail(depth, explain, batch or (1 if dtype else None), dtype or "float32")
+
+    def show(specs: list[str]) -> None:
+        analyses = _analyze_all(specs, settings, input_shape)
+        text = analysis_text(*analyses, format=format, detail=detail, page=stdout_page())
+        typer.echo(text, nl=False)
+        verdicts = [verdict for analysis in analyses for verdict in analysis.expectations]
+        if failures := [each.diagnostic() for each in verdicts if each.status == "failed"]:
+            raise SpecError.of(failures)
+
+    if watch:
+        _watch(specs, show)
+    else:
+        show(specs)
+
+
+def _analyze_all(specs: list[str], settings: list[str] | None, shape: str | None) -> list[Analysis]:
+    analyses = []
+    errors: list[Diagnostic] = []
+    for spec in specs:
+        try:
+            analyses.append(Analysis(load_net(spec, settings, shape)))
+        except NetspecError as error:
+            errors += error.diagnostics
+    if errors:
+        raise SpecError.of(errors)
+    return analyses
+
+
+def _watch(specs: list[str], show: Callable[[list[str]], None]) -> None:
+    from netspec.api.watching import changes
+
+    try:
+        for paths in changes(specs):
+            typer.clear()
+            try:
+                show(paths)
+            except NetspecError as error:
+                print_diagnostics(error.diagnostics)
+            typer.echo("Watching for changes. Press Ctrl-C to stop.", err=True)
+    except KeyboardInterrupt:
+        raise typer.Exit from None
