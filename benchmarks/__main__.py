@@ -1,9 +1,12 @@
 """Measures netspec beside its peers and prints a Markdown table: `python -m benchmarks`."""
 
 import argparse
+import compileall
 import tempfile
 from importlib import import_module
 from pathlib import Path
+
+import netspec
 
 GROUPS = {
     "peers": "cold_start",
@@ -22,6 +25,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"there is no group {', '.join(unknown)}")
+    # pip compiles what it installs, the peers included, but not an editable install.
+    compileall.compile_dir(Path(netspec.__file__).parent, quiet=1)
     print("| Work | Median (range) | Goal | |\n|---|---|---|---|")
     for group in options.groups or GROUPS:
         measure = getattr(import_module(f"benchmarks.{GROUPS[group]}"), group)
