@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 from netspec import limits
 from netspec.diagnostics import SpecError
 from netspec.syntax.outline import WIDTH, Gap, Group, Item, outline
-from netspec.syntax.parser import _lark, _reading, parse
+from netspec.syntax.parser import parse, tokens
 
 _INDENT = 2
 
@@ -14,8 +14,7 @@ _INDENT = 2
 def format_text(text: str, path: str = "<spec>") -> str:
     """A spec laid out afresh, with plain line ends. Raises SpecError at a syntax error."""
     source = parse(text, path).source
-    with _reading(source):
-        file = outline(source.text, _lark().lex(source.text))
+    file = outline(source.text, tokens(source))
     _set_definitions_apart(file.items)
     page = _Page()
     page.rows(file, 0)
