@@ -18,7 +18,11 @@ from netspec.syntax.parser import read_text
 from netspec.training.results import Epoch, Evaluation, Metrics, Stored
 
 FORMAT = 1
+RUNS = Path("runs")
+"""Where runs go that are given no folder."""
 
+SPEC = Path("spec")
+TENSORBOARD = "tensorboard"
 RECORD = "run.json"
 CODE = "model.py"
 MODEL = "model.keras"
@@ -27,6 +31,7 @@ METRICS = "metrics.json"
 EVALUATION = "evaluation.json"
 CURVES = "curves.png"
 CHECKPOINT = "checkpoint.npz"
+FILES = (RECORD, CODE, MODEL, HISTORY, METRICS, EVALUATION, CURVES, CHECKPOINT)
 
 
 class Options(Stored):
@@ -70,12 +75,14 @@ class Record(_Versioned):
     options: Options
     recipe: dict[str, Any]
     """Every key of `train(...)`, with the defaults filled in."""
+    outputs: list[dict[str, Any]]
+    """The task and the loss of each."""
     data: str
     """The name of the data set, or its absolute path."""
     fingerprint: str
     examples: dict[str, int]
-    class_names: Any
-    preprocessing: Any
+    class_names: tuple[str, ...]
+    preprocessing: dict[str, Any]
     precision: str
     versions: dict[str, str]
 

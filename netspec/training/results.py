@@ -84,8 +84,6 @@ class Evaluation(Stored):
     """How a trained net did on one part of a data set."""
 
     data: str
-    part: str
-    """`test`, or `all` for data that has no parts."""
     examples: int
     outputs: tuple[Score, ...]
     """The main output first."""

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+import typer
+
+from netspec.cli.run_options import DeviceOption, FormatOption, LabelColumnOption, RunArgument
+
+
+def command(
+    folder: RunArgument,
+    data: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|PATH", help="Other data: its test part, or else all of it."),
+    ] = None,
+    label_column: LabelColumnOption = None,
+    device: DeviceOption = "auto",
+    form: FormatOption = "text",
+) -> None:
+    """Score a finished run: accuracy, figures by class, and the confusion matrix."""
+    from netspec.api.runs import evaluate
+    from netspec.views.run_results import evaluation_json, evaluation_text
+    from netspec.views.training_progress import TrainingProgress
+
+    evaluation = evaluate(
+        folder, data=data, label_column=label_column, device=device, progress=TrainingProgress()
+    )
+    typer.echo(evaluation_json(evaluation) if form == "json" else evaluation_text(evaluation))

@@ -1,0 +1,100 @@
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from netspec.cli.common import SetOption, SpecArgument, load_net
+from netspec.cli.run_options import DeviceOption, LabelColumnOption
+
+_INTERRUPTED = 130
+
+
+def command(
+    spec: SpecArgument,
+    settings: SetOption = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="NAME|PATH", help="A named data set, a file or a folder.")
+    ] = None,
+    label_column: LabelColumnOption = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Passes over the data.")
+    ] = None,
+    batch: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Examples a step, over all devices.")
+    ] = None,
+    lr: Annotated[float | None, typer.Option(metavar="X", help="The learning rate.")] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(min=0, max=2**31 - 1, metavar="N", help="Seeds all that is random."),
+    ] = None,
+    no_augment: Annotated[
+        bool, typer.Option("--no-augment", help="Leave out the recipe's augmentation.")
+    ] = False,
+    precision: Annotated[
+        Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"],
+        typer.Option(help="`auto` mixes precisions where that is faster."),
+    ] = "auto",
+    device: DeviceOption = "auto",
+    weights: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Start from a weights file or a run folder.")
+    ] = None,
+    fresh: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="Do not load these layers' weights.")
+    ] = None,
+    freeze: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="Hold these layers still.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run's folder; a new one under runs/.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on with the run in --out, or the latest in runs/.")
+    ] = False,
+    tensorboard: Annotated[
+        bool, typer.Option("--tensorboard", help="Write TensorBoard logs into the run's folder.")
+    ] = False,
+) -> None:
+    """Train a net by its recipe, which the options override."""
+    if lr is not None and not 0 < lr < math.inf:
+        raise typer.BadParameter(f"{lr:g} is not a number above 0", param_hint="--lr")
+    graph = load_net(spec, settings)
+
+    from netspec.api.runs import train
+    from netspec.views.run_results import run_summary
+    from netspec.views.training_progress import TrainingProgress
+
+    progress = TrainingProgress()
+    try:
+        with progress:
+            run = train(
+                graph,
+                data=data,
+                label_column=label_column,
+                epochs=epochs,
+                batch=batch,
+                lr=lr,
+                seed=seed,
+                augment=not no_augment,
+                precision=precision,
+                device=device,
+                weights=weights,
+                fresh=fresh or (),
+                freeze=freeze or (),
+                out=out,
+                resume=resume,
+                tensorboard=tensorboard,
+                progress=progress,
+                own_process=True,
+            )
+    except KeyboardInterrupt:
+        if progress.folder:
+            import shlex
+
+            again = shlex.join(
+                ["netspec", "train", spec, "--out", str(progress.folder), "--resume"]
+            )
+            typer.echo(f"Interrupted. Go on from the last epoch with:\n  {again}", err=True)
+        raise typer.Exit(_INTERRUPTED) from None
+    if run:
+        typer.echo(run_summary(run))

@@ -1,0 +1,109 @@
+"""JAX: one compiled loop over the variables' values, spread over devices by keras.distribution."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import jax
+import keras
+
+from netspec.training.engines.base import Batch, Engine, Request, Steps, Tensor
+from netspec.training.hardware import Devices, cpu_name
+from netspec.training.learner import TALLIES, Learner
+
+Values = list[Tensor]
+
+
+def start(request: Request) -> Engine:
+    use_gpu = request.device != "cpu" and jax.default_backend() == "gpu"
+    found = jax.local_devices(backend="gpu" if use_gpu else "cpu")
+    if not use_gpu:
+        return JaxEngine(Devices("jax", "cpu", cpu_name(), len(found)), found)
+    capability = getattr(found[0], "compute_capability", "")
+    known = float(capability) if capability[:1].isdigit() else 0
+    return JaxEngine(Devices("jax", "gpu", found[0].device_kind, len(found), known), found)
+
+
+class JaxEngine(Engine):
+    def __init__(self, devices: Devices, found: list[Any]) -> None:
+        super().__init__(devices)
+        self._first = found[0]
+        self._parallel = None
+        if len(found) > 1:
+            names = [f"{device.platform}:{device.id}" for device in found]
+            self._parallel = keras.distribution.DataParallel(devices=names)
+
+    def placement(self) -> AbstractContextManager[object]:
+        scope: AbstractContextManager[object] = jax.default_device(self._first)
+        return scope
+
+    def replication(self) -> AbstractContextManager[object]:
+        return self._parallel.scope() if self._parallel else nullcontext()
+
+    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        compiled: Callable[..., Any] = jax.jit(function)
+        return compiled
+
+    def steps(self, learner: Learner, training: bool) -> Steps:
+        variables = learner.variables
+
+        def loop(values: Values, batches: Batch, rates: Tensor, count: Tensor) -> Any:
+            def body(index: Tensor, carried: tuple[Values, Tensor]) -> tuple[Values, Tensor]:
+                state, total = carried
+                batch = {key: each[index] for key, each in batches.items()}
+                if training:
+                    state, tally = _train(learner, state, batch, rates[index])
+                else:
+                    with _holding(variables, values):
+                        tally = learner.measure(batch)
+                return state, total + tally
+
+            start = (values if training else [], jax.numpy.zeros(TALLIES))
+            return jax.lax.fori_loop(0, count, body, start)
+
+        compiled = jax.jit(loop, donate_argnums=(0,) if training else ())
+
+        def run(batches: Batch, rates: Tensor, count: int) -> Tensor:
+            values = [variable.value for variable in variables]
+            changed, total = compiled(values, self._spread(batches), rates, count)
+            for variable, value in zip(variables, changed, strict=training):
+                variable.assign(value)
+            return total
+
+        return run
+
+    def _spread(self, batches: Batch) -> Batch:
+        if not self._parallel:
+            return batches
+        mesh = self._parallel.device_mesh
+        layout = keras.distribution.TensorLayout((None, mesh.axis_names[0]), mesh)
+        spread: Batch = jax.device_put(batches, layout.backend_layout)
+        return spread
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
+
+
+@contextmanager
+def _holding(variables: list[Any], values: Values) -> Iterator[Callable[[list[Any]], Values]]:
+    """Inside it, the variables have these values. It yields a way to read their new ones."""
+    mapping = list(zip(variables, values, strict=True))
+    with keras.StatelessScope(mapping, collect_losses=True) as scope:
+        yield lambda wanted: [scope.get_current_value(variable) for variable in wanted]
+
+
+def _train(learner: Learner, state: Values, batch: Batch, rate: Tensor) -> tuple[Values, Tensor]:
+    variables, trained = learner.variables, learner.trained
+
+    def loss(weights: Values) -> tuple[Tensor, tuple[Values, Tensor]]:
+        with _holding([*variables, *trained], [*state, *weights]) as read:
+            value, tally = learner.loss(batch)
+            return value, (read(variables), tally)
+
+    with _holding(variables, state) as read:
+        weights = read(trained)
+    gradients, (moved, tally) = jax.grad(loss, has_aux=True)(weights)
+    with _holding(variables, moved) as read:
+        learner.optimizer.learning_rate = rate
+        learner.optimizer.apply(gradients, trained)
+        return read(variables), tally

@@ -1,0 +1,122 @@
+"""TensorFlow: a graph loop, spread over devices and workers by tf.distribute."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from netspec.diagnostics import TrainingError
+from netspec.training.engines.base import Batch, Engine, Request, Steps, Tensor
+from netspec.training.hardware import Devices, cpu_name
+from netspec.training.learner import TALLIES, Learner
+
+# A step with less work gains more from running operations side by side than from splitting each.
+_SMALL_STEP_MACS = 2e8
+
+
+def start(request: Request) -> Engine:
+    gpus = tf.config.list_physical_devices("GPU")
+    use_gpu = bool(tf.config.get_visible_devices("GPU")) and request.device != "cpu"
+    with suppress(RuntimeError):  # a runtime that has started keeps its settings
+        if use_gpu:
+            for gpu in gpus:
+                tf.config.experimental.set_memory_growth(gpu, True)
+        else:
+            if request.step_macs is not None:
+                tf.config.set_visible_devices([], "GPU")
+                _size_thread_pools(request.step_macs)
+    kind = "gpu" if use_gpu else "cpu"
+    strategy = _strategy(kind, request.workers)
+    details = tf.config.experimental.get_device_details(gpus[0]) if use_gpu else {}
+    major, minor = details.get("compute_capability") or (0, 0)
+    name = details.get("device_name", "GPU") if use_gpu else cpu_name()
+    devices = Devices("tensorflow", kind, name, strategy.num_replicas_in_sync, major + minor / 10)
+    return TensorFlowEngine(devices, strategy)
+
+
+def _size_thread_pools(step_macs: int) -> None:
+    chosen = {"TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"} & os.environ.keys()
+    if step_macs < _SMALL_STEP_MACS and not chosen:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        tf.config.threading.set_intra_op_parallelism_threads(min(4, max(1, (cores or 1) // 2)))
+        tf.config.threading.set_inter_op_parallelism_threads(2)
+
+
+def _strategy(kind: str, workers: int) -> Any:
+    if workers > 1:
+        try:
+            return tf.distribute.MultiWorkerMirroredStrategy()
+        except (RuntimeError, ValueError, tf.errors.OpError) as error:
+            raise TrainingError(f"the workers of TF_CONFIG cannot start: {error}") from None
+    devices = tf.config.list_logical_devices(kind.upper())
+    if len(devices) > 1:
+        return tf.distribute.MirroredStrategy([device.name for device in devices])
+    return tf.distribute.get_strategy()
+
+
+class TensorFlowEngine(Engine):
+    def __init__(self, devices: Devices, strategy: Any) -> None:
+        super().__init__(devices)
+        self._strategy = strategy
+        # XLA fuses well for a GPU; on a CPU its convolutions are slower than TensorFlow's own.
+        self.uses_xla = devices.kind == "gpu" and devices.replicas == 1
+
+    def placement(self) -> AbstractContextManager[object]:
+        shuns_gpu = self.devices.kind == "cpu" and tf.config.get_visible_devices("GPU")
+        return tf.device("/CPU:0") if shuns_gpu else nullcontext()
+
+    def replication(self) -> AbstractContextManager[object]:
+        return self._strategy.scope() if self.devices.replicas > 1 else nullcontext()
+
+    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        compiled: Callable[..., Any] = tf.function(function, autograph=False)
+        return compiled
+
+    def steps(self, learner: Learner, training: bool) -> Steps:
+        strategy, replicas = self._strategy, self.devices.replicas
+
+        def step(batch: Batch) -> Tensor:
+            if replicas > 1:
+                replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+                batch = {key: _share(each, replica, replicas) for key, each in batch.items()}
+            if not training:
+                return learner.measure(batch)
+            with tf.GradientTape() as tape:
+                # The optimizer adds the replicas' gradients up, penalties included.
+                loss, tally = learner.loss(batch, penalty_share=1 / replicas)
+            learner.optimizer.apply(tape.gradient(loss, learner.trained), learner.trained)
+            return tally
+
+        def loop(batches: Batch, rates: Tensor, count: Tensor) -> Tensor:
+            def body(index: Tensor, total: Tensor) -> tuple[Tensor, Tensor]:
+                if training:
+                    learner.optimizer.learning_rate = tf.gather(rates, index)
+                batch = {key: tf.gather(each, index) for key, each in batches.items()}
+                tally = strategy.reduce("sum", strategy.run(step, (batch,)), axis=None)
+                return index + 1, total + tally
+
+            start = (0, tf.zeros(TALLIES))
+            return tf.while_loop(lambda index, _: index < count, body, start)[1]
+
+        jit = self.uses_xla and all(map(_suits_xla, learner.model.layers))
+        compiled = tf.function(loop, autograph=False, jit_compile=jit or None)
+        return lambda batches, rates, count: compiled(batches, rates, tf.constant(count))
+
+    def meet(self) -> None:
+        if self.devices.replicas > 1:
+            self._strategy.reduce("sum", self._strategy.run(lambda: tf.ones(1)), axis=None)
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, MemoryError | tf.errors.ResourceExhaustedError)
+
+
+def _share(tensor: Tensor, replica: Tensor, replicas: int) -> Tensor:
+    return tf.gather(tf.reshape(tensor, (replicas, -1, *tensor.shape[1:])), replica)
+
+
+def _suits_xla(layer: Any) -> bool:
+    # XLA has no gradient for resizing by nearest neighbours.
+    return bool(layer.supports_jit) and not isinstance(layer, keras.layers.Resizing)

@@ -1,0 +1,41 @@
+"""What a run tells whoever watches it. The trainer itself prints nothing."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from netspec.training.folder import Record
+from netspec.training.hardware import Devices
+from netspec.training.results import Epoch
+
+
+class Note(NamedTuple):
+    """Something that the user should know, such as which layers are frozen."""
+
+    text: str
+
+
+class Started(NamedTuple):
+    folder: Path
+    record: Record
+    devices: Devices
+    epochs: int
+    done: int
+    """The epochs that a resumed run has behind it."""
+
+
+class Progress(NamedTuple):
+    """The loss and the accuracy are means over the epoch so far."""
+
+    epoch: int
+    share: float
+    """How much of the whole run is done."""
+    loss: float
+    accuracy: float | None
+    images_per_second: float
+
+
+Event = Note | Started | Progress | Epoch
+"""An `Epoch` is sent once its checkpoint is safe."""
+
+Listener = Callable[[Event], object]

@@ -1,0 +1,107 @@
+"""Brings a part of the data to the device, many batches at a time."""
+
+from collections.abc import Iterator
+from math import ceil, prod
+from typing import NamedTuple
+
+import numpy as np
+from keras import ops
+
+from netspec.analysis import Analysis
+from netspec.training.augmentation import Preparation
+from netspec.training.data import Part
+from netspec.training.engines import Batch, Engine, Tensor
+
+
+class _Limits(NamedTuple):
+    """For one call: long enough to hide its cost, short enough for progress and Ctrl-C."""
+
+    steps: int
+    macs: float
+    values: float
+
+
+_LIMITS = {"cpu": _Limits(256, 1e10, 2e6), "gpu": _Limits(1024, 4e12, 6e7)}
+_RESIDENT_BYTES = 2**30
+
+
+class Chunk(NamedTuple):
+    batches: Batch
+    """Stacked on a first axis of `Feed.length`, of which the first `steps` count."""
+    first: int
+    steps: int
+    examples: int
+
+
+class Feed:
+    """Every chunk has one shape, so nothing is compiled twice.
+
+    The last batch is filled up with examples from the start, which have no share in the loss.
+    """
+
+    def __init__(
+        self, part: Part, batch: int, preparation: Preparation, analysis: Analysis, engine: Engine
+    ) -> None:
+        self._part, self._batch = part, batch
+        self.steps = ceil(len(part) / batch)
+        self._calls = ceil(self.steps / _steps_a_call(analysis, batch, engine.devices.kind))
+        self.length = ceil(self.steps / self._calls)
+        self._width = ceil(batch / engine.devices.replicas) * engine.devices.replicas
+        self._preparation = preparation
+        preparation.fit(*next(iter(part.batches(np.zeros(1, int), 1))))
+        self._prepare = engine.compile(self._stacked)
+        self._resident = None
+        if engine.devices.kind == "gpu" and part.arrays and _bytes(part) <= _RESIDENT_BYTES:
+            self._resident = [list(map(ops.convert_to_tensor, side)) for side in part.arrays]
+
+    def chunks(self, random: np.random.Generator | None = None) -> Iterator[Chunk]:
+        """One pass: shuffled and augmented by `random`, or else in order."""
+        count = len(self._part)
+        places = np.arange(self._calls * self.length * self._batch).reshape(-1, self._batch)
+        spare = ((0, 0), (0, self._width - self._batch))
+        real = np.pad(places < count, spare)
+        shares = (real / real.sum(axis=1, keepdims=True).clip(1)).astype(np.float32)
+        order = random.permutation(count) if random else np.arange(count)
+        picks = order[np.pad(places, spare, "wrap") % count].astype(np.int32)
+        seeds = random.integers(2**31, size=self._calls) if random else np.zeros(self._calls)
+        read = None
+        if not self._resident:
+            read = iter(self._part.batches(picks.ravel(), self.length * self._width))
+        for call, seed in enumerate(seeds.astype(np.int32)):
+            rows = slice(call * self.length, (call + 1) * self.length)
+            if read:
+                batches = self._prepare(next(read), None, shares[rows], np.asarray(seed))
+            else:
+                batches = self._prepare(self._resident, picks[rows], shares[rows], np.asarray(seed))
+            steps = min(self.length, self.steps - rows.start)
+            yield Chunk(batches, rows.start, steps, int(real[rows].sum()))
+
+    def _stacked(
+        self, arrays: list[list[Tensor]], picks: Tensor | None, shares: Tensor, seed: Tensor
+    ) -> Batch:
+        if picks is not None:
+            picks = ops.reshape(picks, (-1,))
+            arrays = [[ops.take(each, picks, axis=0) for each in side] for side in arrays]
+        inputs, labels = ([ops.convert_to_tensor(each) for each in side] for side in arrays)
+        batches = {
+            key: ops.reshape(each, (self.length, self._width, *each.shape[1:]))
+            for key, each in self._preparation(inputs, labels, seed).items()
+        }
+        return batches | {"share": ops.convert_to_tensor(shares)}
+
+
+def inference_batch(analysis: Analysis, batch: int) -> int:
+    """Without gradients, a small net can take more examples at once than it is trained on."""
+    return max(batch, min(256, 2**22 // sum(row.neurons for row in analysis.rows)))
+
+
+def _steps_a_call(analysis: Analysis, batch: int, device: str) -> int:
+    graph, limits = analysis.graph, _LIMITS[device]
+    ends = [*graph.inputs, *(graph.by_name[output.node] for output in graph.outputs)]
+    by_size = limits.values / (batch * sum(prod(node.shape) for node in ends))
+    by_work = limits.macs / (batch * max(1, analysis.totals.macs))
+    return max(1, int(min(limits.steps, by_size, by_work)))
+
+
+def _bytes(part: Part) -> int:
+    return sum(array.nbytes for side in part.arrays or () for array in side)
