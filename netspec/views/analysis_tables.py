@@ -2,40 +2,34 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import groupby
+from string import digits
 from typing import NamedTuple
 
 from netspec.analysis import Analysis, Row, Totals, Verdict
 from netspec.analysis.explain import explain
 from netspec.analysis.folding import Group, Part, at_depth, overview, row_counts, tree
 from netspec.analysis.memory import Dtype, Memory, memory
-from netspec.diagnostics import counted
+from netspec.diagnostics import counted, listed
 from netspec.graph import Graph
 from netspec.layers.formula import equation, plus
+from netspec.shapes import shape_text
 from netspec.views import columns
 from netspec.views.columns import Column, bytes_text, call_text
-from netspec.views.page import Block, Cells, Paragraph, Table, printable
+from netspec.views.page import Block, Cells, Hint, Paragraph, Table, printable
 
 _SMALL_NET = 20
+_MORE_ROOM_FOR_KIND = 10
 _STATUS_STYLES = {"passed": "green", "failed": "bold red", "skipped": "yellow"}
 
-# A table that is wider than the page is split in the first of these ways that fits.
-_COSTS = (columns.PARAMS, columns.PARAMS_SHARE, columns.MACS, columns.MACS_SHARE)
+# Columns get their place on a narrow page in this order: for a lecture's net, and for a big one.
+_ALWAYS = (columns.NAME, columns.SHAPE, columns.PARAMS, columns.MACS)
+_KIND = (columns.KIND,)
+_SHARES = (columns.PARAMS_SHARE, columns.MACS_SHARE)
 _REACH = (columns.FIELD, columns.STRIDE)
-_IN_TWO = (
-    (columns.KIND, columns.SHAPE, columns.NEURONS, *_REACH),
-    (columns.KERNELS, *_COSTS[:2], columns.CONNECTIONS, *_COSTS[2:]),
-)
-_IN_THREE = (
-    (columns.KIND, columns.SHAPE, *_REACH),
-    _COSTS,
-    (columns.NEURONS, columns.KERNELS, columns.CONNECTIONS),
-)
-_LECTURE = (
-    *(columns.SHAPE, columns.NEURONS, columns.KERNELS),
-    *(columns.PARAMS, columns.CONNECTIONS, columns.MACS),
-)
+_COUNTS = (columns.CONNECTIONS, columns.NEURONS, columns.KERNELS)
+_SMALL_NET_FIRST = (_KIND, _COUNTS, _REACH, _SHARES)
+_BIG_NET_FIRST = (_SHARES, _REACH, _KIND, *((column,) for column in _COUNTS))
 
 
 class Detail(NamedTuple):
@@ -50,12 +44,18 @@ class Detail(NamedTuple):
 def analysis_blocks(analysis: Analysis, detail: Detail, width: int) -> Iterator[Block]:
     top = tree(analysis)
     parts = overview(analysis, top) if detail.depth is None else at_depth(top, detail.depth)
-    title = f"{net_title(analysis.graph)}: {counted(len(analysis.rows), 'layer')}"
-    if any(isinstance(part, Group) for part in parts):
-        title += f" in {counted(len(parts), 'row')} (--depth {len(row_counts(top))} shows all)"
-    yield Paragraph(title, "bold")
-    yield from _layer_tables(parts, analysis.totals, width)
+    table, left_out = _layer_table(parts, analysis.totals, width)
+    yield Paragraph(f"{net_title(analysis.graph)}: {counted(len(analysis.rows), 'layer')}", "bold")
+    yield table
     yield Paragraph(_totals_text(analysis.totals))
+    hints = []
+    if any(isinstance(part, Group) for part in parts):
+        hints.append(f"Some rows are subtotals; --depth {len(row_counts(top))} shows every layer.")
+    if left_out:
+        missing = listed((column.title.lower() for column in left_out), "and")
+        hints.append(f"For {missing}, use a wider terminal or --format csv.")
+    if hints:
+        yield Hint(" ".join(hints))
     if detail.batch:
         yield from _memory_blocks(memory(analysis, detail.batch, detail.dtype))
     if detail.explain:
@@ -70,43 +70,52 @@ def net_title(graph: Graph) -> str:
     return printable(f"{graph.name}({settings})" if settings else graph.name)
 
 
-def _layer_tables(parts: Sequence[Part], totals: Totals, width: int) -> list[Table]:
-    @cache
-    def cells(column: Column) -> Cells:
-        texts = [column.cell(part, totals) for part in parts]
-        tight = column in (columns.PARAMS_SHARE, columns.MACS_SHARE)
-        return Cells(column.title, texts, column.numeric, column.total(totals), tight)
+def _layer_table(parts: Sequence[Part], totals: Totals, width: int) -> tuple[Table, list[Column]]:
+    """The columns that fit, and the counts that do not. Kind and field can go below a row."""
+    cells = {
+        column: Cells(
+            column.title,
+            [column.cell(part, totals) for part in parts],
+            column.numeric,
+            column.total(totals),
+            tight=column in _SHARES,
+        )
+        for column in columns.COLUMNS
+    }
 
-    def table(chosen: Sequence[Column]) -> Table:
-        return Table(*map(cells, (columns.NAME, *chosen)))
+    def pick(*chosen: Column) -> list[Cells]:
+        return [each for column, each in cells.items() if column in chosen]
 
-    whole = table(columns.COLUMNS[1:])
-    if whole.fits(width):
-        return [whole]
-    if len(parts) <= _SMALL_NET and all(isinstance(part, Row) for part in parts):
-        name, *figures = table(_LECTURE).columns
-        room = width - sum(Table(name, *figures).widths(2 * width)) - 2
-        kinds = [_shortened(text, room) for text in cells(columns.KIND).texts]
-        lecture = Table(name, Cells("Kind", kinds, numeric=False), *figures)
-        if lecture.fits(width):
-            return [lecture, table((columns.KIND, *_REACH))]
-    halves = [*map(table, _IN_TWO)]
-    return halves if all(half.fits(width) for half in halves) else [*map(table, _IN_THREE)]
+    small = len(parts) <= _SMALL_NET and all(isinstance(part, Row) for part in parts)
+    small = small and Table(*pick(*_ALWAYS, *_KIND, *_COUNTS)).fits(width)
+    shown: tuple[Column, ...] = _ALWAYS
+    for more in _SMALL_NET_FIRST if small else _BIG_NET_FIRST:
+        # In a long table, a kind that wraps on every row is worse than one below the row.
+        spare = _MORE_ROOM_FOR_KIND if columns.KIND in shown + more and not small else 0
+        if Table(*pick(*shown, *more)).fits(width - spare):
+            shown += more
+    notes = ["; ".join(_notes(part, shown)) for part in parts]
+    return Table(*pick(*shown), notes=notes), [each for each in _COUNTS if each not in shown]
 
 
-def _shortened(call: str, room: int) -> str:
-    """The call with as many whole arguments as there is room for."""
-    if len(call) <= room:
-        return call
-    kind, _, arguments = call.partition("(")
-    kept = arguments[: max(0, room - len(f"{kind}(…)") + len(", "))].rpartition(", ")[0]
-    return f"{kind}({kept}…)" if kept else kind
+def _notes(part: Part, shown: Sequence[Column]) -> Iterator[str]:
+    if isinstance(part, Row) and not part.node.inputs:
+        return
+    if columns.KIND not in shown:
+        call = call_text(part)
+        kind = part.frame.block if isinstance(part, Group) and part.frame else call
+        if part.name.rpartition(".")[2].rstrip(digits) != kind.rstrip(digits):
+            yield call
+    if columns.FIELD not in shown and part.receptive_field:
+        stride = columns.stride_text(part.total_stride)
+        yield f"field {shape_text(part.receptive_field)}, total stride {stride}"
 
 
 def _totals_text(totals: Totals) -> str:
     frozen = f" and {totals.frozen:,} frozen" if totals.frozen else ""
     weights = counted(totals.params, "parameter") + frozen
-    return f"{weights}, {totals.flops:,} FLOPs, depth {totals.depth:,}"
+    work = f"{counted(totals.connections, 'connection')}, {totals.flops:,} FLOPs"
+    return f"{weights}, {work}, depth {totals.depth:,}"
 
 
 def _memory_blocks(needs: Memory) -> Iterator[Block]:
@@ -124,7 +133,7 @@ def _memory_blocks(needs: Memory) -> Iterator[Block]:
         method += " Training keeps every activation, and is an estimate."
     title = f"Memory for a batch of {needs.batch:,}, {needs.dtype}"
     yield Table(Cells(title, titles, numeric=False, total="Total"), *sizes)
-    yield Paragraph(f"{method} A framework needs working space of its own on top.", "dim")
+    yield Paragraph(f"{method} A framework needs working space of its own on top.")
 
 
 def _sizes(title: str, sizes: list[int]) -> Cells:
@@ -172,6 +181,4 @@ def _expectation_blocks(analysis: Analysis) -> Iterator[Block]:
     styles = [_STATUS_STYLES[status] for status in statuses]
     yield Table(Cells("Result", statuses, False), Cells(title, texts, False), styles=styles)
     if analysis.graph.settings and "skipped" in statuses:
-        yield Paragraph(
-            "An exact expectation describes the net as written, so --set skips it.", "dim"
-        )
+        yield Hint("An exact expectation describes the net as written, so --set skips it.")

@@ -34,9 +34,14 @@ def bytes_text(size: int) -> str:
 
 
 def stride_text(stride: Sequence[float] | None) -> str:
-    """`4`, or `4x2` where the axes differ."""
+    """A stride or a field: `4`, or `4x2` where the axes differ."""
     texts = [str(step) if isinstance(step, int) else f"{step:.4g}" for step in stride or ()]
     return texts[0] if len(set(texts)) == 1 else shape_text(texts)
+
+
+def shortened_argument(text: str) -> str:
+    """`[…]` in place of a long list."""
+    return "[…]" if len(text) > _LONGEST_ARGUMENT and text.startswith("[") else text
 
 
 @lru_cache(maxsize=4096)
@@ -45,8 +50,7 @@ def layer_text(layer: Layer, whole: bool = False) -> str:
     if whole:
         return str(layer)
     texts = [
-        (f"{key}=" if key else "") + (text if len(text) <= _LONGEST_ARGUMENT else "[…]")
-        for key, text in layer.arguments()
+        (f"{key}=" if key else "") + shortened_argument(text) for key, text in layer.arguments()
     ]
     return f"{layer.kind}({', '.join(texts)})" if texts else layer.kind
 
@@ -87,7 +91,7 @@ def _share(figure: str) -> Column:
 
 
 NAME = Column("Layer", lambda part, _: part.name, False, lambda _: "Total")
-KIND = Column("Kind and arguments", lambda part, _: call_text(part), False)
+KIND = Column("Kind", lambda part, _: call_text(part), False)
 SHAPE = Column("Shape", lambda part, _: shape_text(part.shape))
 NEURONS = Column("Neurons", lambda part, _: number_text(part.neurons))
 KERNELS = _count("Kernels", "kernels")
@@ -97,7 +101,7 @@ FROZEN = _count("Frozen", "frozen")
 CONNECTIONS = _count("Connections", "connections")
 MACS = _count("MACs", "macs")
 MACS_SHARE = _share("macs")
-FIELD = Column("Field", lambda part, _: shape_text(part.receptive_field or ()))
+FIELD = Column("Field", lambda part, _: stride_text(part.receptive_field))
 STRIDE = Column("Stride", lambda part, _: stride_text(part.total_stride))
 
 COLUMNS = (

@@ -7,19 +7,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from netspec.analysis import Analysis
 from netspec.views.analysis_data import analysis_data, analysis_records
 from netspec.views.analysis_tables import Detail, analysis_blocks
-from netspec.views.page import Block, Format, Page
+from netspec.views.page import PLAIN_PAGE, Block, Format, Page
 from netspec.views.side_by_side import totals_records, totals_tables
 from netspec.views.terminal import terminal_text
 
 _AS_IT_FITS = Detail()
-_PLAIN_PAGE = Page()
 
 
 def analysis_text(
     *analyses: Analysis,
     format: Format = "table",
     detail: Detail = _AS_IT_FITS,
-    page: Page = _PLAIN_PAGE,
+    page: Page = PLAIN_PAGE,
 ) -> str:
     """All about one net, or the totals of several side by side."""
     first, *others = analyses

@@ -3,17 +3,20 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 
 from rich.cells import cell_len
 
-from netspec.views.page import Block, Paragraph, Table
+from netspec.views.page import TEXT_GAP, Block, Hint, Paragraph, Table
 
-LATEX_WIDTH = 80
+LATEX_WIDTH = 96
 """The characters of small type that fit across the page of a standard article."""
 
-_LATEX_LINES = 50
-_LATEX_START = r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}"
+_LATEX_LINES = 56
+_LATEX_EM = 0.45
+_RAGGED = r"\rightskip0pt plus1fil\relax "
+_LATEX_START = r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}"
 _LATEX_SIGNS = {
     **{sign: f"\\{sign}" for sign in "#$%&{}"},
     "_": r"\_\allowbreak{}",
@@ -59,6 +62,7 @@ def markdown_text(blocks: Iterable[Block]) -> str:
     texts = [
         _markdown(block.text) if isinstance(block, Paragraph) else _markdown_table(block)
         for block in blocks
+        if not isinstance(block, Hint)
     ]
     return "\n\n".join(texts) + "\n"
 
@@ -77,12 +81,16 @@ def _markdown_table(table: Table) -> str:
 
 def latex_text(blocks: Iterable[Block]) -> str:
     """A fragment for a document's body. It needs no package."""
-    body = "\n\n\\medskip\n".join(
-        f"\\noindent {_latex(block.text)}" if isinstance(block, Paragraph) else _latex_table(block)
-        for block in blocks
-    )
+    body = "\n\n".join(map(_latex_block, blocks))
     letter = _LATEX_LETTER if r"\letter{" in body else ""
     return f"{_LATEX_START}{letter}\n{body}\n\\par\\endgroup\n"
+
+
+def _latex_block(block: Block) -> str:
+    if isinstance(block, Hint):
+        return f"% {block.text}"
+    text = _latex_table(block) if isinstance(block, Table) else f"\\noindent {_latex(block.text)}"
+    return f"\\medskip\n{text}"
 
 
 def _latex(text: str) -> str:
@@ -100,38 +108,32 @@ def _latex_table(table: Table) -> str:
     """A tabular cannot break across pages, so a long table is several, each with the titles."""
     widths = table.widths(LATEX_WIDTH)
     wrapped = {
-        index: width - 2
+        index: width - TEXT_GAP
         for index, (column, width) in enumerate(zip(table.columns, widths, strict=True))
-        if not column.numeric and max(column.lengths) > width
+        if not column.numeric and max(column.lengths) > width - bool(index) * TEXT_GAP
     }
     kinds = "".join(
-        f"p{{{wrapped[index] / 2:g}em}}" if index in wrapped else "r" if column.numeric else "l"
+        f"p{{{wrapped[index] * _LATEX_EM:.1f}em}}" if index in wrapped else "lr"[column.numeric]
         for index, column in enumerate(table.columns)
     )
 
     def line(row: Sequence[str]) -> str:
-        cells = [
-            f"\\rightskip0pt plus1fil {_latex(text)}" if index in wrapped else _latex(text)
-            for index, text in enumerate(row)
-        ]
-        return f"{' & '.join(cells)} \\\\"
+        cells = [_RAGGED * (index in wrapped) + _latex(text) for index, text in enumerate(row)]
+        return " & ".join(cells) + r" \\"
 
-    head = [f"\\noindent\\begin{{tabular}}{{@{{}}{kinds}@{{}}}}", r"\hline"]
-    head += [line(table.titles), r"\hline"] if any(table.titles) else []
-    pages = [[*head, *map(line, rows), r"\hline"] for rows in _pages(table.rows, wrapped)]
-    pages[-1] += [line(table.totals), r"\hline"] if table.totals else []
-    return "\n\n".join("\n".join([*lines, r"\end{tabular}"]) for lines in pages)
-
-
-def _pages(
-    rows: Iterable[Sequence[str]], wrapped: Mapping[int, int]
-) -> Iterator[list[Sequence[str]]]:
-    page: list[Sequence[str]] = []
-    lines = 0
-    for row in rows:
-        if lines >= _LATEX_LINES:
-            yield page
-            page, lines = [], 0
-        page.append(row)
-        lines += 1 + max((cell_len(row[at]) // width for at, width in wrapped.items()), default=0)
-    yield page
+    pages: list[list[str]] = [[]]
+    height = 0
+    for row, note in zip_longest(table.rows, table.notes, fillvalue=""):
+        if height >= _LATEX_LINES:
+            pages.append([])
+            height = 0
+        pages[-1].append(line(row))
+        if note:
+            pages[-1].append(rf"\multicolumn{{{len(row)}}}{{l}}{{\quad {_latex(note)}}} \\")
+        height += 1 + bool(note) + sum(cell_len(row[at]) // room for at, room in wrapped.items())
+    if table.totals:
+        pages[-1] += [r"\hline", line(table.totals)]
+    head = [rf"\noindent\begin{{tabular}}{{@{{}}{kinds}@{{}}}}", r"\hline", line(table.titles)]
+    return "\n\n".join(
+        "\n".join([*head, r"\hline", *lines, r"\hline", r"\end{tabular}"]) for lines in pages
+    )

@@ -8,8 +8,8 @@ from rich.cells import cell_len
 
 Format = Literal["table", "json", "csv", "markdown", "latex"]
 
+TEXT_GAP = 2
 _LONGEST_NAME = 28
-_NARROWEST_PROSE = 20
 _PLAIN_SIGNS = {"−": "-", "·": "*", "─": "-", "…": "~", "→": ">"}
 
 
@@ -26,6 +26,9 @@ class Page(NamedTuple):
             if not sign.encode(self.encoding, "ignore"):
                 text = text.replace(sign, plain)
         return text.encode(self.encoding, "backslashreplace").decode(self.encoding)
+
+
+PLAIN_PAGE = Page()
 
 
 def printable(text: str) -> str:
@@ -55,13 +58,31 @@ class Cells:
     def lengths(self) -> set[int]:
         return {cell_len(text) for text in {*self.texts, self.total}}
 
+    @cached_property
+    def narrowest(self) -> int:
+        """The least room for wrapped text: its first words, with the gap to their left."""
+        words = [cell_len(text.partition(" ")[0]) for text in {*self.texts, self.title}]
+        return min(max(words), _LONGEST_NAME) + TEXT_GAP
+
+    def room(self, gap: int) -> int:
+        """The width that it takes, with the gap to its left."""
+        title = cell_len(self.title)
+        if self.numeric:
+            return max(max(self.lengths) + (1 if self.tight else gap), title + 1)
+        # A longer name goes on a line of its own, so it does not widen the column.
+        names = [length for length in self.lengths if length <= _LONGEST_NAME]
+        return max(title, *names, 0) + (TEXT_GAP if gap else 0)
+
 
 class Table:
-    """`styles` holds a rich style for each row. The first column names the rows."""
+    """The first column names the rows. Each row may have a rich style, and a note below it."""
 
-    def __init__(self, *columns: Cells, styles: Sequence[str] = ()) -> None:
+    def __init__(
+        self, *columns: Cells, styles: Sequence[str] = (), notes: Sequence[str] = ()
+    ) -> None:
         self.columns = columns
         self.styles = styles
+        self.notes = notes
 
     @property
     def titles(self) -> list[str]:
@@ -82,28 +103,16 @@ class Table:
 
     def widths(self, width: int) -> list[int]:
         """The room of each column, with its gap. The last text column takes what is left."""
+        prose = max(index for index, each in enumerate(self.columns) if not each.numeric)
         for gap in (2, 1):
-            widths = [self._room(index, gap) for index in range(len(self.columns))]
-            prose = max(index for index, each in enumerate(self.columns) if not each.numeric)
+            widths = [each.room(gap if index else 0) for index, each in enumerate(self.columns)]
             if prose:
+                wanted = max(widths[prose], max(self.columns[prose].lengths) + TEXT_GAP)
                 left = width - sum(widths) + widths[prose]
-                widths[prose] = min(max(left, _NARROWEST_PROSE), self._room(prose, gap, width))
+                widths[prose] = min(wanted, max(left, self.columns[prose].narrowest))
             if sum(widths) <= width:
                 break
         return widths
-
-    def _room(self, index: int, gap: int, longest: int = 0) -> int:
-        column = self.columns[index]
-        lengths = column.lengths
-        if longest:
-            lengths = {min(max(lengths), longest)}
-        elif not column.numeric:
-            # A longer name goes on a line of its own, so it does not widen the column.
-            lengths = {length for length in lengths if length <= _LONGEST_NAME}
-        if not index:
-            gap = 0
-        title = cell_len(column.title) + (gap if not column.numeric else bool(gap))
-        return max(max(lengths, default=0) + (1 if column.tight else gap), title)
 
 
 class Paragraph(NamedTuple):
@@ -111,4 +120,10 @@ class Paragraph(NamedTuple):
     style: str = ""
 
 
-Block = Table | Paragraph
+class Hint(NamedTuple):
+    """Advice for whoever typed the command. It has no place in a pasted table."""
+
+    text: str
+
+
+Block = Table | Paragraph | Hint
