@@ -18,7 +18,7 @@ from netspec import limits
 from netspec.analysis import Analysis
 from netspec.diagnostics import Diagnostic, Span, SpecError
 from netspec.editor.scanner import Scan
-from netspec.elaborate import NoNetError, elaborate
+from netspec.elaborate import NoNetError, UnfinishedError, elaborate
 from netspec.syntax.parser import read_text, source_of
 
 
@@ -63,6 +63,7 @@ class Outcome:
     """What the compiler makes of a document. A library has no analysis, and no error for that."""
 
     analysis: Analysis | None = None
+    """After an error, it holds the layers that did work out, and no outputs."""
     diagnostics: list[Diagnostic] = field(default_factory=list)
     files: set[str] = field(default_factory=set)
     """The identities of the files that it tried to read."""
@@ -150,6 +151,8 @@ class Project:
             return outcome
         except SpecError as error:
             outcome.diagnostics += error.diagnostics
+            if isinstance(error, UnfinishedError) and error.graph.nodes:
+                outcome.analysis = Analysis(error.graph)
             return outcome
         outcome.analysis = Analysis(graph)
         failed = (each for each in outcome.analysis.expectations if each.status == "failed")

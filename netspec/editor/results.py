@@ -16,7 +16,7 @@ from netspec.shapes import shape_text
 from netspec.syntax import tree
 from netspec.syntax.parser import parse
 
-_SHAPES_IN_A_HINT = 3
+_SHAPES_IN_A_HINT = 4
 _SHAPES_IN_A_TOOLTIP = 20
 
 
@@ -68,7 +68,9 @@ def inlay_hints(analysis: Analysis, document: Document, lines: range) -> list[ty
             shapes = (analysis.graph.by_name[run.region.result].shape for run in runs)
             code = [w for w in words_on_line(document.source, spans[0].end) if w.text[0] != "#"]
             texts = [*map(shape_text, dict.fromkeys(shapes))]
-            hints.append(_hint(document.position(code[-1].end), texts))
+            # After an error, the rest of the line may not have run.
+            last = code[-1] if analysis.graph.outputs else spans[-1]
+            hints.append(_hint(document.position(last.end), texts))
     return hints
 
 

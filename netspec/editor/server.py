@@ -42,7 +42,8 @@ class Server(LanguageServer):
 
     def _publish(self) -> None:
         now = problems(self.project)
-        for uri in now | self._shown:
+        # Clearing comes first: a file that was just opened may have had its URI spelt otherwise.
+        for uri in [*(self._shown.keys() - now), *now]:
             if uri in self._touched or now.get(uri, []) != self._shown.get(uri, []):
                 self.text_document_publish_diagnostics(
                     types.PublishDiagnosticsParams(uri, now.get(uri, []))

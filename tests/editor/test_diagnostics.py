@@ -48,14 +48,9 @@ async def test_the_shipped_specs_are_clean(editor):
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 async def test_columns_count_utf16_units(editor, line_end):
-    lines = [
-        "\ufeffnet 𠀀 { input(4); wrong }",
-        "# \u2028 \f 😀",
-        "block 𠀁𠀁() { } block 𠀁𠀁() { }",
-    ]
-    twice, unknown = await editor.write(line_end.join(lines))
-    assert corners(unknown.range) == (0, 20, 0, 25)
-    assert corners(twice.range) == (2, 23, 2, 27)
+    lines = ["\ufeffnet 𠀀 { input(4); wrong", "# \u2028 \f 😀", "𠀁: input(4); 𠀁𠀁 }"]
+    errors = await editor.write(line_end.join(lines))
+    assert [corners(error.range) for error in errors] == [(0, 20, 0, 25), (2, 14, 2, 18)]
 
 
 async def test_a_fault_in_a_used_file_shows_there_and_at_the_use(editor):

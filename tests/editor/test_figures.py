@@ -47,7 +47,7 @@ async def test_lines_in_blocks_and_loops_show_each_shape(editor):
 async def test_many_shapes_are_cut_short(editor):
     await editor.write(spec_of("input(1)\nfor n in [2, 3, 3, 4, 5, 6] { dense(n) }"))
     _, hint = await editor.hints()
-    assert (hint.label, hint.tooltip) == ("→ 2 | 3 more | 6", "2, 3, 4, 5, 6")
+    assert (hint.label, hint.tooltip) == ("→ 2 | 3 | 2 more | 6", "2, 3, 4, 5, 6")
 
 
 @pytest.mark.parametrize(
@@ -77,6 +77,13 @@ async def test_a_library_shows_the_shapes_of_the_open_net_that_uses_it(editor):
     await editor.write('use "parts.net"\nnet N { input(4); part }')
     assert await labels(editor, "parts.net") == {1: "→ 3"}
     assert await labels(editor) == {1: "→ 3"}
+
+
+async def test_the_layers_before_an_error_keep_their_figures(editor):
+    text = spec_of("input(8x8x1)\nco‸nv(2, 5x5); conv(2, 5x5)\nflatten")
+    assert "= 52" in await editor.hover(text)
+    assert await labels(editor) == {1: "→ 8x8x1", 2: "→ 4x4x2"}
+    assert (await editor.hints())[1].position.character == len("conv(2, 5x5)")
 
 
 async def test_no_hints_while_the_text_does_not_parse(editor):
