@@ -1,0 +1,51 @@
+"""The `%%netspec` cell magic, which `%load_ext netspec` turns on."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from netspec.analysis import Analysis
+from netspec.api.pictures import draw
+from netspec.api.specs import loads
+from netspec.diagnostics import NetspecError
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+
+class CellError(NetspecError):
+    """A fault in a cell's spec. IPython shows the diagnostics in place of a traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        return str(self).split("\n")
+
+
+def load_ipython_extension(shell: "InteractiveShell") -> None:
+    """Register the `%%netspec` cell magic. IPython calls this for `%load_ext netspec`."""
+    from IPython.core.error import UsageError
+    from IPython.core.magic_arguments import argument, magic_arguments, parse_argstring
+    from IPython.display import display
+
+    @magic_arguments("netspec")
+    @argument("name", nargs="?", help="The variable that gets the net; by default, its own name.")
+    @argument("--set", action="append", default=[], metavar="NAME=EXPRESSION")
+    @argument("--style", choices=("graph", "maps"), default="graph")
+    @argument("--depth", type=int)
+    def netspec(line: str, cell: str) -> None:
+        """Show the table and the diagram of the spec in this cell, and keep its net."""
+        options = parse_argstring(netspec, line)
+        settings = [setting.strip("'\"").partition("=") for setting in options.set]
+        if not all(name and expression for name, _, expression in settings):
+            raise UsageError("--set takes NAME=EXPRESSION")
+        if options.name and not options.name.isidentifier():
+            raise UsageError(f"`{options.name}` cannot be the name of a variable")
+        try:
+            graph = loads(cell, **{name: expression for name, _, expression in settings})
+            shell.user_ns[options.name or graph.name] = graph
+            for warning in graph.warnings:
+                print(warning, file=sys.stderr)
+            display(Analysis(graph))
+            display(draw(graph, style=options.style, depth=options.depth))
+        except NetspecError as error:
+            raise CellError.of(error.diagnostics) from None
+
+    shell.register_magic_function(netspec, "cell")

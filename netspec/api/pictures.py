@@ -1,0 +1,110 @@
+"""Drawing a net, and its report."""
+
+import os
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from netspec.analysis import Analysis
+from netspec.api.specs import Spec, load, locate
+from netspec.diagnostics import NetspecError, listed
+from netspec.files import replacing, write_text
+from netspec.graph import Graph
+
+if TYPE_CHECKING:
+    from netspec.views.drawing.canvas import Picture
+
+File = str | PathLike[str]
+
+FORMATS = (".svg", ".png", ".pdf", ".dot")
+
+
+def check_drawing(path: File, style: str) -> str:
+    """The format that a file's name asks for. Raises ValueError if it cannot be drawn."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in FORMATS:
+        raise ValueError(f"the name `{path}` must end in {listed(FORMATS)}")
+    if suffix == ".dot" and style == "maps":
+        raise ValueError("DOT cannot hold the maps style; draw an SVG, a PNG or a PDF")
+    return suffix
+
+
+def draw(
+    spec: Spec,
+    path: File | None = None,
+    /,
+    *,
+    style: Literal["graph", "maps"] = "graph",
+    depth: int | None = None,
+) -> "Picture | None":
+    """Draw a net to an SVG, PNG, PDF or DOT file, by the suffix of `path`.
+
+    Without a path, returns the picture, which has the text as `.svg` and shows in a notebook.
+    `depth` 1 folds every block, 2 opens the outermost, and so on. To set the net's parameters,
+    pass `load(spec, ...)`.
+    """
+    from netspec.views import drawing
+
+    if style not in ("graph", "maps"):
+        raise ValueError(f"the style is `graph` or `maps`, not {style!r}")
+    analysis = Analysis(load(spec))
+    if path is None:
+        return drawing.picture(analysis, style, depth)
+    suffix = check_drawing(path, style)
+    refuse_to_overwrite(path, spec, analysis.graph)
+    if suffix == ".dot":
+        write_text(Path(path), drawing.dot(analysis, depth))
+    elif suffix == ".svg":
+        write_text(Path(path), drawing.picture(analysis, style, depth).svg)
+    else:
+        from netspec.views.drawing.export import convert
+
+        data = convert(
+            drawing.picture(analysis, style, depth), "png" if suffix == ".png" else "pdf"
+        )
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(data)
+    return None
+
+
+def report(spec: Spec, path: File, /, *, run: File | None = None) -> Analysis:
+    """Write one HTML file with the net's diagram, figures, spec and code. Returns the figures.
+
+    With the folder of a `run` of this net, it adds the curves, the confusion matrix and the
+    worst mistakes. The folder may also stand in the place of the spec.
+    """
+    from netspec.training.folder import Run, is_run
+    from netspec.views.report import report_html
+
+    if not isinstance(spec, Graph) and is_run(spec):
+        spec, run = Run(spec).graph, run or spec
+    graph, trained = load(spec), Run(run) if run else None
+    if trained:
+        _refuse(path, (each for each in trained.folder.rglob("*") if each.suffix != ".html"))
+    if trained and _structure(trained.graph) != _structure(graph):
+        raise NetspecError(
+            f"the run in {trained.folder} trained another net than this {graph.name}",
+            help="give the run's folder in the place of the spec, for the net that it trained",
+        )
+    refuse_to_overwrite(path, spec, graph)
+    analysis = Analysis(graph)
+    write_text(Path(path), report_html(analysis, trained))
+    return analysis
+
+
+def refuse_to_overwrite(path: File, spec: Spec, graph: Graph) -> None:
+    """Raise NetspecError if `path` is a file that the net was read from."""
+    inputs = [Path(source.path) for source in graph.sources]
+    _refuse(path, inputs if isinstance(spec, Graph) else [locate(spec), *inputs])
+
+
+def _refuse(path: File, inputs: Iterable[Path]) -> None:
+    if os.path.exists(path) and any(
+        os.path.exists(each) and each.samefile(path) for each in inputs
+    ):
+        raise NetspecError(f"{path} is an input, and would be lost", help="name another file")
+
+
+def _structure(graph: Graph) -> list[object]:
+    return [(node.layer, node.shape) for node in graph.nodes]

@@ -1,0 +1,46 @@
+"""`netspec draw`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from netspec.analysis import Analysis
+from netspec.api.pictures import check_drawing, draw, refuse_to_overwrite
+from netspec.cli.common import InputOption, SetOption, SpecArgument, load_net
+from netspec.diagnostics import SpecError
+
+
+def command(
+    spec: SpecArgument,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help="An SVG, PNG, PDF or DOT file.")
+    ],
+    style: Annotated[
+        Literal["graph", "maps"],
+        typer.Option(help="Boxes and arrows, or the textbook's stacked feature maps."),
+    ] = "graph",
+    depth: Annotated[
+        int | None,
+        typer.Option(
+            min=0, metavar="N", help="1 folds every block, 2 opens the outermost, and so on."
+        ),
+    ] = None,
+    settings: SetOption = None,
+    input_shape: InputOption = None,
+) -> None:
+    """Draw the net, for a paper or a slide."""
+    try:
+        check_drawing(output, style)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="-o") from None
+    graph = load_net(spec, settings, input_shape)
+    refuse_to_overwrite(output, spec, graph)
+    draw(graph, output, style=style, depth=depth)
+    fail_on_expectations(Analysis(graph))
+
+
+def fail_on_expectations(analysis: Analysis) -> None:
+    """The file is written all the same: it may be what shows the mistake."""
+    if failed := [each for each in analysis.expectations if each.status == "failed"]:
+        raise SpecError.of([verdict.diagnostic() for verdict in failed])

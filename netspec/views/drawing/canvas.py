@@ -1,0 +1,180 @@
+"""The few SVG elements that pictures are made of. Lengths are in points."""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib.util import find_spec
+from math import atan2, cos, sin
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from PIL import ImageFont
+
+Point = tuple[float, float]
+
+INK, FAINT, WIRE = "#1c2430", "#525c6b", "#6b7585"
+MARGIN = 14
+
+# Text is measured in DejaVu Sans, the widest of these, so it fits in whichever a viewer has.
+FONTS = "Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', sans-serif"
+
+
+class Colour(NamedTuple):
+    fill: str
+    stroke: str
+
+
+COLOURS = {
+    "input": Colour("#f1f3f6", "#5b6575"),
+    "convolution": Colour("#d9e8fb", "#2f6db8"),
+    "pooling": Colour("#fde4cb", "#c96a12"),
+    "dense": Colour("#d8f0dc", "#2c8747"),
+    "normalization": Colour("#e9e0f8", "#7a55bd"),
+    "activation": Colour("#fdf4c6", "#a08308"),
+    "dropout": Colour("#ece6df", "#877663"),
+    "reshaping": Colour("#d6f1f1", "#1c868a"),
+    "merge": Colour("#fbdde3", "#c2415f"),
+    "block": Colour("#e1e5f2", "#4c5a8f"),
+    "output": Colour("#ffffff", "#1c2430"),
+}
+"""By a layer's family, or `block` for a folded block that mixes families."""
+
+
+def font_folder() -> Path:
+    """Where matplotlib keeps DejaVu Sans. Importing it to ask would load NumPy."""
+    package = find_spec("matplotlib")
+    assert package
+    return Path(str(package.origin)).parent / "mpl-data" / "fonts" / "ttf"
+
+
+@cache
+def _font(bold: bool) -> ImageFont.FreeTypeFont:
+    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
+    return ImageFont.truetype(font_folder() / name, 100, layout_engine=ImageFont.Layout.BASIC)
+
+
+@cache
+def _advance(character: str, bold: bool) -> float:
+    # Later scripts, such as Chinese, come from other fonts, at one em or less.
+    return _font(bold).getlength(character) / 100 if character < "\u2e80" else 1
+
+
+def printable(text: str) -> str:
+    """Without the control characters that XML cannot hold."""
+    return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)
+
+
+class Text(NamedTuple):
+    """One line of text."""
+
+    words: str
+    size: float = 8.5
+    bold: bool = False
+    faint: bool = False
+
+    @property
+    def width(self) -> float:
+        return self.size * sum(_advance(character, self.bold) for character in self.words)
+
+    @property
+    def height(self) -> float:
+        return self.size * 1.25
+
+
+def extent(lines: Iterable[Text]) -> Point:
+    """The width and height of lines that stand under each other."""
+    sizes = [(line.width, line.height) for line in lines]
+    return max((width for width, _ in sizes), default=0), sum(height for _, height in sizes)
+
+
+def _spelled(value: object) -> str:
+    return f"{value:.2f}".rstrip("0").rstrip(".") if isinstance(value, float) else str(value)
+
+
+def _pairs(points: Iterable[Point]) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+
+
+def add(parent: Element, tag: str, css: str = "", **attributes: object) -> Element:
+    spelled = {name.replace("_", "-"): _spelled(value) for name, value in attributes.items()}
+    return SubElement(parent, tag, ({"class": css} if css else {}) | spelled)
+
+
+def place(parent: Element, child: Element, x: float, y: float) -> None:
+    child.set("transform", f"translate({x:.1f} {y:.1f})")
+    parent.append(child)
+
+
+def write(
+    parent: Element, lines: Iterable[Text], x: float, top: float, anchor: str = "middle"
+) -> None:
+    for line in lines:
+        css, fill = ("faint", FAINT) if line.faint else ("ink", INK)
+        y = top + 0.95 * line.size
+        text = add(
+            parent, "text", css, x=x, y=y, fill=fill, font_size=line.size, text_anchor=anchor
+        )
+        if line.bold:
+            text.set("font-weight", "bold")
+        text.text = printable(line.words)
+        top += line.height
+
+
+def rectangle(
+    parent: Element, css: str, corner: Point, size: Point, colour: Colour, **attributes: object
+) -> None:
+    (x, y), (width, height) = corner, size
+    add(parent, "rect", css, x=x, y=y, width=width, height=height, **colour._asdict(), **attributes)
+
+
+def polygon(parent: Element, css: str, points: Iterable[Point], **attributes: object) -> None:
+    add(parent, "polygon", css, points=_pairs(points), **attributes)
+
+
+def polyline(parent: Element, css: str, points: Iterable[Point], **attributes: object) -> None:
+    add(parent, "path", css, d=f"M{_pairs(points)}", fill="none", **attributes)
+
+
+def wire(parent: Element, curve: list[Point], *, arrow: bool) -> None:
+    """A chain of cubic Béziers. The arrow's tip is at its end."""
+    (x, y), length = curve[-1], 5.5
+    before = next((at for at in reversed(curve) if abs(at[0] - x) + abs(at[1] - y) > 2), curve[0])
+    angle = atan2(y - before[1], x - before[0])
+    if arrow:
+        barbs = [(x - length * cos(angle + a), y - length * sin(angle + a)) for a in (-0.42, 0.42)]
+        polygon(parent, "tip", [(x, y), *barbs], fill=WIRE)
+        curve = [*curve[:-1], (x - 2 * cos(angle), y - 2 * sin(angle))]
+    path = f"M{_pairs(curve[:1])}C{_pairs(curve[1:])}"
+    add(parent, "path", "wire", d=path, fill="none", stroke=WIRE, stroke_width=0.9)
+
+
+def straight(start: Point, end: Point) -> list[Point]:
+    return [start, start, end, end]
+
+
+class Picture(NamedTuple):
+    svg: str
+    width: float
+    height: float
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def __repr__(self) -> str:
+        return f"<Picture of {self.width:g}x{self.height:g} points>"
+
+
+def finish(content: Element, size: Point, title: str, note: str) -> Picture:
+    """Put the content on white paper, under a heading."""
+    heading = [Text(title, 13, bold=True), Text(note, 9, faint=True)]
+    heading_width, heading_height = extent(heading)
+    top = MARGIN + heading_height + 12
+    width = round(max(size[0], heading_width) + 2 * MARGIN)
+    height = round(top + size[1] + MARGIN)
+    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {width} {height}")
+    svg.attrib |= {"width": f"{width}pt", "height": f"{height}pt", "font-family": FONTS}
+    add(svg, "title").text = printable(title)
+    add(svg, "rect", "paper", width=width, height=height, fill="#ffffff")
+    write(svg, heading, MARGIN, MARGIN, "start")
+    place(svg, content, (width - size[0]) / 2, top)
+    return Picture(tostring(svg, encoding="unicode") + "\n", width, height)

@@ -1,0 +1,267 @@
+"""The maps style: the textbook figure of stacked feature maps, from left to right."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, groupby, product
+from math import ceil, sqrt
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+from netspec.layers import Concat, Flatten, Windowed
+from netspec.views.drawing import canvas, captions, layout
+from netspec.views.drawing.canvas import COLOURS, Point, Text
+from netspec.views.drawing.graph_style import marked
+from netspec.views.drawing.layout import Box, Link, Spacing
+from netspec.views.drawing.outline import Flow, Item, Outline, follows, in_drawing_order
+from netspec.views.drawing.stacks import Rect, Stack
+
+MOST_BOXES = 36
+"""By default, blocks are opened as far as this many layers allow."""
+
+_GAP = 7
+"""Between a stack and its captions."""
+_WIDEST = 1300
+"""A longer picture is broken into rows."""
+
+
+@dataclass
+class _Stage:
+    """A tensor that is drawn, and what made it."""
+
+    item: Item
+    result: int
+    sources: list[int]
+    before: list[str]
+    after: list[str]
+
+
+@dataclass
+class _Cell:
+    """A stack between its captions."""
+
+    stage: _Stage
+    stack: Stack
+    family: str
+    above: list[Text]
+    below: list[Text]
+    band: float = 0
+    """The height that is kept free for the stack."""
+    centre: Point = (0, 0)
+
+    @cached_property
+    def width(self) -> float:
+        return max(self.stack.width, canvas.extent(self.above + self.below)[0])
+
+    @cached_property
+    def bounds(self) -> Rect:
+        """Of the stack."""
+        width, height = self.stack.width, self.stack.height
+        return Rect(self.centre[0] - width / 2, self.centre[1] - height / 2, width, height)
+
+    def captions(self) -> Iterator[tuple[list[Text], Rect]]:
+        x, y = self.centre
+        for lines in (self.above, self.below):
+            width, height = canvas.extent(lines)
+            offset = -self.band / 2 - _GAP - height if lines is self.above else self.band / 2 + _GAP
+            yield lines, Rect(x - width / 2, y + offset, width, height)
+
+
+def _flat(items: Sequence[Item]) -> Iterator[Item]:
+    for item in items:
+        yield from _flat(item.children) if item.children and item.times == 1 else (item,)
+
+
+def _stages(outline: Outline, items: Sequence[Item]) -> list[_Stage]:
+    """Layers that only touch up, flatten or join maps become notes on their neighbours."""
+    items = list(_flat(items))
+    reads: list[list[int]] = [[] for _ in items]
+    for flow in outline.flows(items):
+        reads[flow.target].append(flow.source)
+    stages: list[_Stage] = []
+    gives: list[tuple[list[int], list[str]]] = []
+    for item, inputs in zip(items, reads, strict=True):
+        sources = list(dict.fromkeys(source for n in inputs for source in gives[n][0]))
+        before = list(dict.fromkeys(note for n in inputs for note in gives[n][1]))
+        nodes, result = outline.nodes[item.start : item.stop], outline.result(item)
+        readers = outline.readers[result]
+        passed_on = len(nodes) == 1 and len(readers) <= 2 and len(outline.nodes) not in readers
+        joins_two = isinstance(nodes[0].layer, Concat) and len(sources) == 2 and not before
+        if passed_on and (joins_two or isinstance(nodes[0].layer, Flatten)):
+            gives.append((sources, [*before, nodes[0].kind]))
+        elif (
+            all(map(follows, nodes)) and not before and _only_feeds(outline, stages, sources, item)
+        ):
+            stage = stages[sources[0]]
+            stage.after += [note for node in nodes for note in captions.notes_on(node, False)]
+            stage.result = result
+            gives.append((sources, []))
+        else:
+            gives.append(([len(stages)], []))
+            stages.append(_Stage(item, result, sources, before, []))
+    return stages
+
+
+def _only_feeds(outline: Outline, stages: list[_Stage], sources: list[int], item: Item) -> bool:
+    return len(sources) == 1 and outline.readers[stages[sources[0]].result] == [item.start]
+
+
+def _wrapped(words: Sequence[str], size: float) -> list[Text]:
+    lines: list[str] = []
+    for word in words:
+        if lines and len(lines[-1]) + len(word) < 13:
+            lines[-1] += f", {word}"
+        else:
+            lines.append(word)
+    return [Text(line, size, faint=True) for line in lines]
+
+
+def _cell(outline: Outline, stage: _Stage, longest: int) -> _Cell:
+    item, shape = stage.item, outline.nodes[stage.result].shape
+    operation, options, notes, family = captions.caption(outline, item)
+    name = captions.name_of(item)
+    if len(name) > 18 or captions.is_labelled(outline, item):
+        name = captions.name_of(item, item.name.rpartition(".")[0], 18)
+    above = [Text(name, 9.5, bold=True), Text(captions.shape_label(shape), 9.5)]
+    if family == "convolution":
+        operation = operation.partition(",")[0]  # the shape gives the number of maps
+    below = [Text(operation, 9)] if family != "input" else []
+    if item.times > 1:
+        below.append(Text(captions.count_of(item), 9.5, bold=True))
+    before = [f"after {note}" for note in stage.before[:1]] + stage.before[1:]
+    below += _wrapped([*options, *notes, *dict.fromkeys(stage.after), *before], 8)
+    return _Cell(stage, Stack.of(shape, longest), family, above, below)
+
+
+def draw(outline: Outline, items: Sequence[Item]) -> tuple[Element, Point]:
+    stages = _stages(outline, items)
+    flows = [Flow(source, n, 0) for n, stage in enumerate(stages) for source in stage.sources]
+    first_output = outline.index[outline.analysis.graph.outputs[0].node]
+    main = max(n for n, stage in enumerate(stages) if stage.item.start <= first_output)
+    order, flows = in_drawing_order(len(stages), flows, main)
+    longest = max(max(outline.nodes[stage.result].shape[:-1], default=1) for stage in stages)
+    cells = [_cell(outline, stages[number], longest) for number in order]
+    size, routes = _arrange(cells, flows)
+
+    group = Element("g")
+    for cell in cells:
+        element = marked(outline, cell.stage.item, cell.family)
+        cell.stack.draw(element, cell.centre, COLOURS[cell.family])
+        for lines, rect in cell.captions():
+            canvas.write(element, lines, cell.centre[0], rect.y)
+        group.append(element)
+    obstacles = [rect for cell in cells for _, rect in cell.captions()]
+    for _, incoming in groupby(zip(flows, routes, strict=True), lambda pair: pair[0].target):
+        ends = [(cells[flow.source], cells[flow.target], curve) for flow, curve in incoming]
+        views = [_view(outline, source, target, cells, obstacles) for source, target, _ in ends]
+        for (source, target, curve), view in zip(ends, views, strict=True):
+            if view and (all(views) or abs(source.centre[1] - target.centre[1]) < 3):
+                view.draw(group)
+            else:
+                _arrow(group, source, target, curve)
+    return group, size
+
+
+def _arrange(cells: Sequence[_Cell], flows: Sequence[Flow]) -> tuple[Point, list[list[Point]]]:
+    """Gives each cell its place. Returns the size of the whole, and a curve for each flow."""
+    ranks = [0] * len(cells)
+    for source, target, _ in flows:
+        ranks[target] = max(ranks[target], ranks[source] + 1)
+    leaving = Counter(flow.source for flow in flows)
+    entering = Counter(flow.target for flow in flows)
+    shortcuts = [ranks[target] - ranks[source] > 1 for source, target, _ in flows]
+    room_to_turn = (1, 12 if any(shortcuts) else 34)
+    links = layout.straightened(
+        [
+            Link(source, target, room_to_turn if leaving[source] + entering[target] > 2 else None)
+            for source, target, _ in flows
+        ]
+    )
+    if any(shortcuts):  # are pulled straight, and the rest bends around them: a U-Net makes a U
+        beside = {link.source for link, shortcut in zip(links, shortcuts, strict=True) if shortcut}
+        links = [
+            link._replace(weight=4 if shortcut or link.target in beside else 1)
+            if link.label
+            else link
+            for link, shortcut in zip(links, shortcuts, strict=True)
+        ]
+
+    # Captions stand in line: those of a single row, and those of the towers.
+    lanes = Counter(ranks)
+    for in_towers in (False, True):
+        row = [
+            cell for cell, rank in zip(cells, ranks, strict=True) if (lanes[rank] > 1) == in_towers
+        ]
+        band = max((cell.stack.height for cell in row), default=0)
+        for cell in row:
+            cell.band = cell.stack.height if any(shortcuts) else band
+    margin = max(canvas.extent(lines)[1] for cell in cells for lines in (cell.above, cell.below))
+
+    # The layout runs downwards, so x and y are swapped on the way in and out.
+    middles = [round(cell.band / 2 + _GAP + canvas.extent(cell.above)[1]) for cell in cells]
+    boxes = [
+        Box(middle + cell.band / 2 + _GAP + margin, cell.width, (middle, middle))
+        for cell, middle in zip(cells, middles, strict=True)
+    ]
+    spacing = Spacing(across=10, along=16, last_first=any(shortcuts))
+    lengths = layout.length_up_to(boxes, links, spacing.along)
+    rows = min(ceil(lengths[-1] / _WIDEST), ceil(sqrt(lengths[-1] / 300)))
+    placed = layout.arrange_in_columns(boxes, links, spacing, layout.breaks(lengths, links, rows))
+    for cell, (y, x), middle in zip(cells, placed.corners, middles, strict=True):
+        cell.centre = (x + cell.width / 2, y + middle)
+    return placed.size[::-1], [[(x, y) for y, x in route.curve] for route in placed.routes]
+
+
+def _arrow(group: Element, source: _Cell, target: _Cell, curve: list[Point]) -> None:
+    """The curve joins two cells, and is drawn on to their stacks."""
+    leave = (source.centre[0] + source.stack.reach + 3, curve[0][1])
+    arrive = (target.centre[0] - target.stack.reach - 3, curve[-1][1])
+    if leave[0] < curve[0][0]:
+        curve = [*canvas.straight(leave, curve[0]), *curve[1:]]
+    if arrive[0] > curve[-1][0]:
+        curve = [*curve, *canvas.straight(curve[-1], arrive)[1:]]
+    canvas.wire(group, curve, arrow=True)
+
+
+class _View(NamedTuple):
+    """What a neuron reads: a `window` of the maps before it, or all of them."""
+
+    lines: list[tuple[Point, Point]]
+    window: Rect | None = None
+
+    def draw(self, group: Element) -> None:
+        pen = {"stroke": canvas.FAINT, "stroke_width": 0.55}
+        if self.window:
+            corners, (x, y) = self.window.corners, self.lines[0][1]
+            canvas.polygon(group, "ray", corners, fill=canvas.FAINT, fill_opacity=0.2, **pen)
+            canvas.add(group, "circle", "tip", cx=x, cy=y, r=1.2, fill=canvas.FAINT)
+        for line in self.lines:
+            canvas.polyline(group, "ray", line, **pen)
+
+
+def _view(
+    outline: Outline,
+    source: _Cell,
+    target: _Cell,
+    cells: Sequence[_Cell],
+    obstacles: Sequence[Rect],
+) -> _View | None:
+    """Nothing if the layer has no such view, or if its lines would cross something."""
+    node = outline.main_layer(target.stage.item.start, target.stage.item.stop)
+    if node is None or source.centre[0] >= target.centre[0]:
+        return None
+    near, far = source.stack.front(source.centre), target.stack.front(target.centre)
+    if isinstance(node.layer, Windowed):
+        axes = node.layer.window(outline.analysis.graph.input_shape(node))
+        *_, high, wide = [axis.span / axis.length for axis in axes] + [1] * (len(axes) == 1)
+        window, neuron = near.part(wide, high, 0.8, 0.7), far.part(0, 0, 0.3, 0.3)
+        view = _View([(corner, (neuron.x, neuron.y)) for corner in window.right], window)
+    elif node.layer.family == "dense" and len(node.shape) == 1:
+        corners = (source.stack.back(source.centre).right[0], near.right[1])
+        view = _View(list(product(corners, far.left)))
+    else:
+        return None
+    others = (cell.bounds for cell in cells if cell is not source and cell is not target)
+    crossed = (rect.crosses(*line) for rect in chain(obstacles, others) for line in view.lines)
+    return None if any(crossed) else view

@@ -1,0 +1,59 @@
+"""How nets and analyses show themselves in a notebook."""
+
+from collections.abc import Iterable
+from html import escape
+
+from netspec.analysis import Analysis
+from netspec.analysis.folding import overview, tree
+from netspec.diagnostics import counted
+from netspec.graph import Graph
+from netspec.views.columns import COLUMNS
+
+
+def graph_svg(graph: Graph) -> str:
+    from netspec.views import drawing
+
+    analysis = Analysis(graph)
+    try:
+        return drawing.picture(analysis).svg
+    except drawing.TooLargeError as error:
+        return drawing.notice(graph.name, error.diagnostics[0].message).svg
+
+
+def analysis_html(analysis: Analysis) -> str:
+    """A plain table, which takes the notebook's own theme."""
+    totals = analysis.totals
+    rows = [
+        _row("td", (column.cell(part, totals) for column in COLUMNS))
+        for part in overview(analysis, tree(analysis))
+    ]
+    return (
+        f'<table><caption style="caption-side: top; text-align: left">'
+        f"<b>{escape(analysis.graph.name)}</b></caption>"
+        f"<thead>{_row('th', (column.title for column in COLUMNS))}</thead>"
+        f"<tbody>{''.join(rows)}</tbody>"
+        f"<tfoot>{_row('th', (column.total(totals) for column in COLUMNS))}</tfoot></table>"
+        f"{_verdicts(analysis)}"
+    )
+
+
+def _row(tag: str, texts: Iterable[str]) -> str:
+    cells = (
+        f'<{tag} style="text-align: {"right" if column.numeric else "left"}">{escape(text)}</{tag}>'
+        for column, text in zip(COLUMNS, texts, strict=True)
+    )
+    return f"<tr>{''.join(cells)}</tr>"
+
+
+def _verdicts(analysis: Analysis) -> str:
+    statuses = [verdict.status for verdict in analysis.expectations]
+    if not statuses:
+        return ""
+    tally = ", ".join(f"{statuses.count(status)} {status}" for status in sorted(set(statuses)))
+    failures = "".join(
+        f"<li><code>{escape(verdict.text)}</code> fails: it is {escape(verdict.actual_text)}</li>"
+        for verdict in analysis.expectations
+        if verdict.status == "failed"
+    )
+    summary = f"<p>{counted(len(statuses), 'expectation')}: {tally}</p>"
+    return f"{summary}<ul>{failures}</ul>" if failures else summary

@@ -1,0 +1,60 @@
+"""The report: one HTML page that needs no other file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from netspec import catalogue
+from netspec.analysis import Analysis
+from netspec.codegen import generate
+from netspec.views import columns, drawing
+from netspec.views.drawing.canvas import COLOURS
+from netspec.views.drawing.captions import heading
+from netspec.views.report import layers, listings, results
+
+if TYPE_CHECKING:
+    from netspec.training.folder import Run
+
+_FOLDER = Path(__file__).parent
+
+
+def report_html(analysis: Analysis, run: "Run | None" = None) -> str:
+    graph = analysis.graph
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    rows = layers.table_rows(analysis)
+    return environment.get_template("report.html").render(
+        title=heading(analysis)[0],
+        description=catalogue.description(graph.sources[0].text) if graph.sources else "",
+        analysis=analysis,
+        totals={title: getattr(analysis.totals, name) for name, title in columns.TOTALS.items()},
+        colours=COLOURS,
+        diagrams={style: _diagram(analysis, style) for style in ("graph", "maps")},
+        columns=layers.COLUMNS,
+        rows=rows,
+        details=[row.details for row in rows],
+        charts=layers.charts(analysis),
+        specs=[listings.spec_listing(source) for source in graph.sources],
+        code=listings.python_lines(generate(graph)),
+        run=run,
+        curves=results.curves(run.history) if run else [],
+        confusion=results.confusion,
+        file_name=listings.file_name,
+        style=Markup((_FOLDER / "report.css").read_text(encoding="utf-8")),
+        script=Markup((_FOLDER / "report.js").read_text(encoding="utf-8")),
+    )
+
+
+def _diagram(analysis: Analysis, style: drawing.Style) -> Markup:
+    try:
+        return Markup(drawing.picture(analysis, style).svg)
+    except drawing.TooLargeError as error:
+        return Markup("<p>There is no diagram: {}.</p>").format(error.diagnostics[0].message)

@@ -1,0 +1,111 @@
+"""The report's table of layers, and its charts by layer."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from netspec.analysis import Analysis, Row
+from netspec.analysis.explain import explain
+from netspec.analysis.folding import Group, Part, fitting_depth, tree
+from netspec.diagnostics import Span
+from netspec.shapes import shape_text
+from netspec.views import columns
+
+COLUMNS = (
+    *(columns.NAME, columns.KIND, columns.SHAPE, columns.NEURONS, columns.PARAMS),
+    *(columns.CONNECTIONS, columns.MACS, columns.FIELD),
+)
+
+_MOST_BARS = 600
+
+
+class TableRow(NamedTuple):
+    """A layer or a block call, which stands for `analysis.rows[start:stop]`."""
+
+    name: str
+    family: str
+    cells: list[str]
+    level: int
+    start: int
+    stop: int
+    expanded: bool | None
+    hidden: bool
+    details: dict[str, object]
+    """What the page shows when the row is chosen."""
+
+
+def table_rows(analysis: Analysis) -> list[TableRow]:
+    top = tree(analysis)
+    depth = fitting_depth(top)
+    rows, start = [], 0
+    pending = [(part, 1, "") for part in reversed(top)]
+    while pending:
+        part, level, within = pending.pop()
+        if isinstance(part, Group):
+            pending += [(child, level + 1, f"{part.name}.") for child in reversed(part.children)]
+            family, stop, expanded = "block", part.stop, level < depth
+        else:
+            family, stop, expanded = part.node.layer.family, start + 1, None
+        cells = [column.cell(part, analysis.totals) for column in COLUMNS[1:]]
+        name, details = part.name.removeprefix(within), _details(analysis, part)
+        rows.append(
+            TableRow(name, family, cells, level, start, stop, expanded, level > depth, details)
+        )
+        start += isinstance(part, Row)
+    return rows
+
+
+def _details(analysis: Analysis, part: Part) -> dict[str, object]:
+    if isinstance(part, Row):
+        span, steps = part.node.span, explain(analysis.graph, part.node)
+    else:
+        span = part.frame and part.frame.span
+        sums = {"layers": part.layers, "params": part.cost.params, "MACs": part.cost.macs}
+        steps = [(figure, f"{number:,}") for figure, number in sums.items()]
+    steps = [("shape", shape_text(part.shape)), *steps]
+    return {"name": part.name, "steps": steps, "lines": _lines(analysis, span)}
+
+
+def _lines(analysis: Analysis, span: Span | None) -> tuple[int, int, int] | None:
+    """The number of the file, and the first and last line."""
+    sources = analysis.graph.sources
+    if span is None or span.source not in sources:
+        return None
+    return sources.index(span.source), span.line, span.line + span.text.count("\n")
+
+
+class Bar(NamedTuple):
+    number: int
+    name: str
+    family: str
+    value: int
+    text: str
+
+
+class Chart(NamedTuple):
+    title: str
+    bars: list[Bar]
+    largest: Bar
+    layers_in_a_bar: int
+    """In a long net, a bar shows the largest of this many layers."""
+
+
+def charts(analysis: Analysis) -> list[Chart]:
+    return [
+        _chart(analysis, "Parameters", lambda row: row.cost.params, "{:,}".format),
+        _chart(analysis, "MACs", lambda row: row.cost.macs, "{:,}".format),
+        _chart(analysis, "Activation size", lambda row: 4 * row.neurons, columns.bytes_text),
+    ]
+
+
+def _chart(
+    analysis: Analysis, title: str, figure: Callable[[Row], int], text: Callable[[int], str]
+) -> Chart:
+    rows = analysis.rows
+    values = list(map(figure, rows))
+    step = -(-len(rows) // _MOST_BARS)
+    numbers = range(len(rows))
+    shown = [max(numbers[n : n + step], key=values.__getitem__) for n in numbers[::step]]
+    bars = [
+        Bar(n, rows[n].name, rows[n].node.layer.family, values[n], text(values[n])) for n in shown
+    ]
+    return Chart(title, bars, max(bars, key=lambda bar: bar.value), step)
