@@ -3,6 +3,7 @@
 from inspect import cleandoc
 
 from netspec.layers import LAYERS, Layer, Merge, Regularized
+from netspec.layers.arguments import Arguments
 
 _FAMILIES = (
     *("input", "convolution", "pooling", "dense", "normalization", "dropout", "reshaping"),
@@ -10,7 +11,7 @@ _FAMILIES = (
 )
 
 
-def signature(model: type[Layer]) -> str:
+def signature(model: type[Arguments]) -> str:
     """`maxpool(size, stride, pad=valid, ceil=false)`, without the keywords for penalties."""
     if issubclass(model, Merge):
         return f"{model.kind}(LABEL, ...)  or  {model.kind} {{ branch {{ ... }} ... }}"
@@ -18,7 +19,7 @@ def signature(model: type[Layer]) -> str:
     return _call(model, sorted(names, key=model.keyword_only.__contains__))
 
 
-def _call(model: type[Layer], names: list[str]) -> str:
+def _call(model: type[Arguments], names: list[str]) -> str:
     defaults = model.model_construct()
     parts = [
         name if getattr(defaults, name, None) is None else f"{name}={defaults.spell_argument(name)}"
