@@ -8,7 +8,7 @@ import numpy as np
 from netspec.importers.builder import Builder
 from netspec.importers.layout import View, channels_last
 from netspec.importers.operations import require_channels
-from netspec.importers.steps import Array, Constant, Fragment, Step, UnsupportedError, decimal
+from netspec.importers.steps import BIAS, Array, Constant, Fragment, Step, UnsupportedError, decimal
 from netspec.layers import (
     Add,
     Gelu,
@@ -101,7 +101,7 @@ def _with_constant(builder: Builder, operator: str, view: View, constant: Consta
     step = view.step if axis is None else channels_last(builder, view, axis)
     # Stored numbers for each channel are weights, unless they prepare the input.
     if axis is not None and constant.name and step.trained:
-        layer = Scale() if scales else Fragment(op="Bias")
+        layer = Scale() if scales else BIAS
         step = builder.add(layer, step, weights=lambda: [numbers()], arithmetic=True)
         step.key = None if scales else constant.name
     else:

@@ -10,7 +10,7 @@ from netspec.diagnostics import Diagnostic, ModelError, counted, listed
 from netspec.graph import Graph, Node, Output
 from netspec.importers.simplifying import simplify
 from netspec.importers.steps import Fragment, Step, UnsupportedError, Weights
-from netspec.layers import Layer
+from netspec.layers import Layer, Linear
 from netspec.limits import LAYERS
 from netspec.recipe import Objective
 from netspec.shapes import ShapeError
@@ -107,15 +107,16 @@ class Builder:
 
     def finish(self, name: str, results: Sequence[tuple[str, Step]]) -> Imported:
         """The simplified graph. Raises a ModelError that lists every node that failed."""
-        steps, ends = simplify(self._steps, [step for _, step in results])
+        ends: list[Step] = []
+        for self._name, step in results:
+            ends.append(self.add(Linear(), step) if step in ends else step)
+        steps, ends = simplify(self._steps, ends)
         for step in steps:
             if isinstance(step.layer, Fragment):
                 self._problems.append(f"`{step.name}` ({step.layer.op}): {NO_SUCH_LAYER}")
         if self._problems:
             count = counted(len(self._problems), "node")
             raise ModelError(f"cannot import {count} of {self.source}", notes=self._problems)
-        if len(set(ends)) < len(ends):
-            raise ModelError(f"{self.source} gives the same tensor as two of its outputs")
         names = _unique([step.name for step in steps])
         named = dict(zip(steps, names, strict=True))
         nodes = tuple(self._nodes(named))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import json
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,47 +43,52 @@ def open_weights(path: Path) -> Iterator[h5py.File]:
     """An HDF5 file, or the one inside a `.keras` archive."""
     import h5py
 
-    with _reading(path, "a Keras file"), ExitStack() as stack:
+    with _reading(path, "a Keras file"):
         source: object = path
         if path.suffix.lower() == ".keras":
-            archive = stack.enter_context(zipfile.ZipFile(path))
-            source = stack.enter_context(archive.open("model.weights.h5"))
-        yield stack.enter_context(h5py.File(source, "r"))
+            # HDF5 jumps about, and each jump back in a zip member would read it from its start.
+            with zipfile.ZipFile(path) as archive:
+                source = io.BytesIO(archive.read("model.weights.h5"))
+        with h5py.File(source, "r") as file:
+            yield file
 
 
-def read_config(path: Path) -> dict[str, Any]:
-    """The architecture in a `.keras`, `.h5` or `to_json()` file."""
+def read_config(path: Path) -> tuple[dict[str, Any], bool]:
+    """The architecture in a `.keras`, `.h5` or `to_json()` file, and whether Keras 2 wrote it."""
     with _reading(path, "a Keras model"):
         if path.suffix.lower() == ".keras":
             with zipfile.ZipFile(path) as archive:
-                text = archive.read("config.json")
+                config = json.loads(archive.read("config.json"))
+                about = json.loads(archive.read("metadata.json"))
         elif path.suffix.lower() == ".json":
-            text = path.read_bytes()
+            about = config = json.loads(path.read_bytes())
         else:
             with open_weights(path) as file:
-                text = file.attrs.get("model_config")
-            if text is None:
+                about = dict(file.attrs)
+            if "model_config" not in about:
                 raise ModelError(
                     f"{path} holds no Keras architecture",
                     help="a file from save_weights() has weights alone; use model.save()",
                 )
-        config = json.loads(text)
-    if not (isinstance(config, dict) and "class_name" in config and "config" in config):
-        raise ModelError(f"{path} is not a Keras model: it has no `class_name` and `config`")
-    return config
+            config = json.loads(about["model_config"])
+        if not (isinstance(config, dict) and "class_name" in config and "config" in config):
+            raise ModelError(f"{path} is not a Keras model: it has no `class_name` and `config`")
+        return config, text(about.get("keras_version", "")).startswith(("1.", "2."))
+
+
+def text(value: object) -> str:
+    """An HDF5 attribute, which old files hold as bytes."""
+    return value.decode() if isinstance(value, bytes) else str(value)
 
 
 def member(group: h5py.Group, name: str) -> Any:
     """A group or an array that lies in this very file: HDF5 can also point into other files."""
     import h5py
 
-    link = group.get(name, getlink=True)
-    if link is None:
-        raise KeyError(f"it has no {group.name.rstrip('/')}/{name}")
     found = group
     for part in name.split("/"):
         if not isinstance(found.get(part, getlink=True), h5py.HardLink):
-            raise ValueError(f"{name} is a link")
+            raise KeyError(f"it does not hold {group.name.rstrip('/')}/{name}")
         found = found[part]
     if isinstance(found, h5py.Dataset) and (found.external or found.is_virtual):
         raise ValueError(f"{found.name} keeps its numbers in another file")

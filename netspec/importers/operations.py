@@ -1,10 +1,12 @@
 """What Keras and ONNX both do to tensors along some axes, as layers."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from math import prod
 
 from netspec.importers.builder import Builder
 from netspec.importers.layout import View, channels_last, reshape, to_end
+from netspec.importers.padding import Sides
 from netspec.importers.steps import UnsupportedError
 from netspec.layers import (
     AvgPool,
@@ -17,11 +19,11 @@ from netspec.layers import (
     Layer,
     MaxPool,
     Pad,
+    Relu,
+    Relu6,
     Slice,
 )
 from netspec.shapes import shortest
-
-Sides = Sequence[tuple[int, int]]
 
 
 def each_value(builder: Builder, view: View, layer: Layer) -> View:
@@ -97,3 +99,14 @@ def cut(builder: Builder, view: View, parts: dict[int, slice]) -> View:
             raise UnsupportedError(f"it slices with a step of {step}")
         sides.append((-start, stop - size))
     return pad(builder, view, sides)
+
+
+def split(builder: Builder, view: View, axis: int, sizes: Sequence[int]) -> list[View]:
+    bounds = pairwise(accumulate(sizes, initial=0))
+    return [cut(builder, view, {axis: slice(*each)}) for each in bounds]
+
+
+def clip(builder: Builder, view: View, low: float, high: float) -> View:
+    if low != 0 or not (high == 6 or high > 3e38):  # old exporters write the largest float32
+        raise UnsupportedError(f"it clips to {low:g}..{high:g}; netspec has relu and relu6")
+    return each_value(builder, view, Relu6() if high == 6 else Relu())

@@ -1,45 +1,41 @@
 """Folds steps into their neighbours, as a person would write them. Every fold is exact."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
-from netspec.importers.steps import Array, Fragment, Step, decimal
+from netspec.importers.padding import plainest, with_cuts, with_zeros
+from netspec.importers.steps import BIAS, Array, Penalty, Step, decimal
 from netspec.layers import (
     Activation,
-    AvgPool,
     BatchNorm,
     Conv,
+    Crop,
     Deconv,
     Dense,
     Depthwise,
-    Filter,
     GroupNorm,
-    Input,
     Layer,
     LayerNorm,
     MaxPool,
     Pad,
+    Regularized,
     Rescale,
     Scale,
 )
 from netspec.layers.arguments import LINEAR
-from netspec.shapes import ShapeError, shortest
 
 _NEVER_NEGATIVE = ("relu", "relu6", "sigmoid", "hard_sigmoid", "softmax")
-_BIAS = Fragment(op="Bias")
 
 
 def simplify(steps: Sequence[Step], ends: Sequence[Step]) -> tuple[list[Step], list[Step]]:
     """The steps that are left, in order, and those among them that give the outputs."""
     net = _Net(steps, ends)
-    for fold in (net.fold_arithmetic, net.fold_padding, net.fold_activations):
-        fold()
-        net.tidy()
+    net.fold_arithmetic()
+    net.fold_padding()
+    for join in (_cropped, _activated, _penalized):
+        net.fold_readers(join)
     for group in net.groups():
-        layers = {step.layer.canonical((step.inputs or [step])[0].shape) for step in group}
-        # One layer on inputs of several sizes stays as it is, if they would respell it apart.
-        if len(layers) == 1:
-            _set_layer(group, layers.pop())
+        if layer := _agreed(group, _canonical):
+            _set_layer(group, layer)
     return net.steps, net.ends
 
 
@@ -58,8 +54,8 @@ class _Net:
                 step.inputs = [self._folded.get(each, each) for each in step.inputs]
                 for each in step.inputs:
                     self._readers.setdefault(each, []).append(step)
-        self.steps = [s for s in self.steps if s in self._readers or isinstance(s.layer, Input)]
-        self._outputs = Counter(self.ends)
+        self.steps = [step for step in self.steps if step in self._readers]
+        self._outputs = set(self.ends)
 
     def groups(self) -> list[list[Step]]:
         """Steps that share weights must stay alike, so they are folded together or not at all."""
@@ -70,7 +66,7 @@ class _Net:
 
     def _only_reader(self, step: Step) -> Step | None:
         readers = self._readers.get(step, [])
-        return readers[0] if len(readers) == 1 and not self._outputs[step] else None
+        return readers[0] if len(readers) == 1 and step not in self._outputs else None
 
     def fold_arithmetic(self) -> None:
         for step in self.steps:
@@ -79,9 +75,10 @@ class _Net:
             last = step
             while (reader := self._only_reader(last)) and _absorb(step, reader):
                 self._folded[reader], last = step, reader
-            if step.layer == _BIAS and step.weights:
+            if step.layer == BIAS and step.weights:
                 step.layer = Rescale(factor=1, offset=[decimal(n) for n in step.weights()[0]])
                 step.weights = step.key = None
+        self.tidy()
 
     def fold_padding(self) -> None:
         for group in self.groups():
@@ -89,22 +86,57 @@ class _Net:
                 _set_layer(group, layer)
                 for step in group:
                     step.inputs = list(step.inputs[0].inputs)
+        self.tidy()
 
-    def fold_activations(self) -> None:
+    def fold_readers(self, join: Callable[[Step, Layer], Layer | None]) -> None:
+        """Let a step take in its only reader, where `join` has one layer for the two."""
+
+        def joined(step: Step) -> Layer | None:
+            reader = self._only_reader(step)
+            return reader and join(step, reader.layer)
+
         for group in self.groups():
-            if layer := _agreed(group, self._activated):
-                _set_layer(group, layer)
-                self._folded |= {self._readers[step][0]: step for step in group}
+            if layer := _agreed(group, joined):
+                for step in group:
+                    (reader,) = self._readers[step]
+                    step.layer, step.shape, self._folded[reader] = layer, reader.shape, step
+        self.tidy()
 
-    def _activated(self, step: Step) -> Layer | None:
-        reader = self._only_reader(step)
-        if reader and isinstance(reader.layer, Activation) and _has_open_act(step.layer):
-            return step.layer.model_copy(update={"act": reader.layer.activation})
+
+def _cropped(step: Step, reader: Layer) -> Layer | None:
+    if not (isinstance(step.layer, Deconv) and isinstance(reader, Crop)):
         return None
+    shape = step.inputs[0].shape
+    axes = zip(step.layer.spread(shape), reader.sides(step.shape), strict=True)
+    return with_cuts(step.layer, shape, [(a.before + b, a.after + e) for a, (b, e) in axes])
 
 
-def _has_open_act(layer: Layer) -> bool:
-    return bool(layer.__dict__.get("act") == LINEAR)
+def _activated(step: Step, reader: Layer) -> Layer | None:
+    if isinstance(reader, Activation) and step.layer.__dict__.get("act") == LINEAR:
+        return step.layer.model_copy(update={"act": reader.activation})
+    return None
+
+
+def _penalized(step: Step, reader: Layer) -> Layer | None:
+    layer = step.layer
+    if isinstance(reader, Penalty) and isinstance(layer, Regularized):
+        return layer.model_copy(update={"activity_l1": reader.l1, "activity_l2": reader.l2})
+    return None
+
+
+def _padded(step: Step) -> Layer | None:
+    if not (step.inputs and isinstance(zeros := step.inputs[0].layer, Pad)):
+        return None
+    source = step.inputs[0].inputs[0]
+    # Max pooling never sees its padding, which is as good as zeros if no value is below 0.
+    if isinstance(step.layer, MaxPool) and source.layer.activation.name not in _NEVER_NEGATIVE:
+        return None
+    return with_zeros(step.layer, zeros, source.shape)
+
+
+def _canonical(step: Step) -> Layer:
+    shape = (step.inputs or [step])[0].shape
+    return plainest(step.layer, shape).canonical(shape)
 
 
 def _agreed(group: list[Step], proposal: Callable[[Step], Layer | None]) -> Layer | None:
@@ -122,7 +154,7 @@ def _absorb(step: Step, reader: Step) -> bool:
     layer, own, extra = step.layer, step.weights, reader.weights
     if not (own and extra and reader.arithmetic and layer.activation == LINEAR):
         return False
-    is_bias = reader.layer == _BIAS
+    is_bias = reader.layer == BIAS
     if isinstance(layer, BatchNorm | GroupNorm | LayerNorm):
 
         def weights() -> list[Array]:
@@ -141,30 +173,3 @@ def _absorb(step: Step, reader: Step) -> bool:
         return False
     step.weights, step.key = weights, step.key and reader.key and (step.key, reader.key)
     return True
-
-
-def _padded(step: Step) -> Layer | None:
-    """The step's layer with the zeros before it as its own padding, if that is the same."""
-    layer = step.layer
-    if not isinstance(layer, Conv | Depthwise | Filter | MaxPool | AvgPool):
-        return None
-    zeros = step.inputs[0]
-    if not isinstance(zeros.layer, Pad):
-        return None
-    source, axes = zeros.inputs[0], layer.window(zeros.shape)
-    sides = [
-        (axis.before + before, axis.after + after)
-        for axis, (before, after) in zip(axes, zeros.layer.sides(source.shape), strict=True)
-    ]
-    update: dict[str, object] = {"pad": shortest(sides)}
-    if isinstance(layer, MaxPool) and source.layer.activation.name not in _NEVER_NEGATIVE:
-        return None
-    if isinstance(layer, AvgPool):
-        if not layer.count_pad and any(axis.before or axis.after for axis in axes):
-            return None
-        update["count_pad"] = True
-    folded = layer.model_copy(update=update)
-    try:
-        return folded if folded.output_shape(source.shape) == step.shape else None
-    except ShapeError:
-        return None

@@ -43,6 +43,18 @@ class Fragment(Layer):
         return self.shape or shape
 
 
+class Penalty(Fragment):
+    """An activity regularizer, until the layer before it takes it in."""
+
+    op: str = "activity_regularizer"
+    l1: float
+    l2: float
+
+
+BIAS = Fragment(op="Bias")
+"""Adds a learned number to each channel."""
+
+
 @dataclass(eq=False)
 class Step:
     name: str

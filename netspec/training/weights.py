@@ -14,6 +14,8 @@ from netspec.graph import Graph
 from netspec.importers.keras_files import array, layer_arrays, member, open_weights
 from netspec.limits import ERRORS
 from netspec.shapes import shape_text
+from netspec.training.backend import load_keras
+from netspec.training.model import build_model
 
 if TYPE_CHECKING:
     import keras
@@ -100,8 +102,7 @@ def load_weights(
 
 def save_weights(graph: Graph, weights: Mapping[str, Sequence[Any]], path: Path) -> None:
     """Write arrays, given by node name, as Keras writes those of the generated model."""
-    from netspec.training.model import build_model
-
+    load_keras()
     model = build_model(graph)
     for name, layer in weighted_layers(model, graph).items():
         if misfit := _misfit(layer, weights[name]):

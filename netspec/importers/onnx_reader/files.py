@@ -51,7 +51,7 @@ def read_model(path: Path) -> tuple[Any, dict[str, Constant]]:
                 if number != _GRAPH:
                     model.MergeFromString(data[head:stop])
                     continue
-                for field, head, body, end in _fields(data, start, stop):  # noqa: B020
+                for field, head, body, end in _fields(data, start, stop):
                     if field == _INITIALIZER:
                         constant = _initializer(path, data, body, end)
                         constants[constant.name] = constant

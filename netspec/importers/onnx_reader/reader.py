@@ -7,16 +7,16 @@ from typing import Any
 from netspec.diagnostics import ModelError
 from netspec.importers.arithmetic import Operand
 from netspec.importers.builder import NO_SUCH_LAYER, Builder, Imported
-from netspec.importers.input_shapes import input_shapes
-from netspec.importers.layout import View, channels_last
+from netspec.importers.ends import Declared, open_inputs, result, stand_in
+from netspec.importers.layout import View
 from netspec.importers.onnx_reader import tensors, weighted, windows  # noqa: F401 (their rules)
 from netspec.importers.onnx_reader.calls import RULES, Call, attributes_of
 from netspec.importers.onnx_reader.constants import FOLDED, fold
 from netspec.importers.onnx_reader.files import read_model
 from netspec.importers.steps import Constant, Step, UnsupportedError
 from netspec.layers import Input
-from netspec.shapes import shape_text
 
+_UNUSED = "nodes that reach no output are left out"
 _DOMAINS = ("", "ai.onnx")
 _CHANNELS_FIRST = ("Conv", "Pool", "Normalization", "LRN", "Depth")
 
@@ -43,7 +43,7 @@ class _Reader:
                 self._needed.update(filter(None, node.input))
                 self._nodes.append(node)
             elif node.op_type not in FOLDED:
-                self._builder.warn("nodes that reach no output are left out", _name(node))
+                self._builder.warn(_UNUSED, _name(node))
         self._nodes.reverse()
 
     def read(self, input_shape: str | None) -> Imported:
@@ -53,7 +53,8 @@ class _Reader:
                 self._read_node(node)
             for name in node.output:
                 if name in self._needed and name not in self._values:
-                    self._stand_in(name)
+                    sizes = self._inferred.get(name, [])[1:]
+                    self._keep(name, stand_in(self._builder, sizes, channels_first=True))
         results: list[tuple[str, Step]] = []
         for output in self._model.graph.output:
             if output.name not in self._lost:
@@ -64,9 +65,13 @@ class _Reader:
     def _read_inputs(self, given: str | None) -> None:
         # Old files list their weights among the inputs.
         inputs = [each for each in self._model.graph.input if each.name not in self._constants]
+        for each in inputs:
+            if each.name not in self._needed:
+                self._builder.warn(_UNUSED, each.name)
+        inputs = [each for each in inputs if each.name in self._needed]
         if not inputs:
             raise ModelError(f"{self._path} has no input")
-        declared, axes = [], []
+        declared = []
         for each in inputs:
             batch, *sizes = _sizes(each) or [None]
             if _sizes(each) and not sizes:
@@ -75,16 +80,16 @@ class _Reader:
                     help="if it is a weight, export the model with its parameters",
                 )
             first = len(sizes) != 1 and self._has_channels_first(each.name, len(sizes) + 1)
-            declared.append((each.name, sizes[1:] + sizes[:1] if first else sizes))
-            axes.append(0 if first else -1)
+            declared.append(Declared(each.name, sizes, first))
             self._batch = batch or self._batch
-        for each, shape, axis in zip(inputs, input_shapes(declared, given), axes, strict=True):
-            with self._builder.node(each.name, "input"):
-                view = View.of(self._builder.add(Input(shape=shape)), axis)
-                self._values[each.name] = view
-                self._remark("input", each.name, view, view.step)
-            if each.name not in self._values:
-                self._lost.add(each.name)
+        for each, view in zip(inputs, open_inputs(self._builder, declared, given), strict=True):
+            self._keep(each.name, view)
+
+    def _keep(self, name: str, view: View | None) -> None:
+        if view:
+            self._values[name] = view
+        else:
+            self._lost.add(name)
 
     def _has_channels_first(self, name: str, rank: int) -> bool:
         """ONNX does not say, but the first operator that cares about axes tells."""
@@ -115,8 +120,8 @@ class _Reader:
         if node.op_type == "Shape" or not any(isinstance(each, View) for each in inputs):
             results = [*fold(call)]
         elif node.op_type in RULES:
-            result = RULES[node.op_type](call)
-            results = [result] if isinstance(result, View) else [*result]
+            made = RULES[node.op_type](call)
+            results = [made] if isinstance(made, View) else [*made]
         else:
             raise UnsupportedError(NO_SUCH_LAYER)
         attributes.finish()
@@ -128,15 +133,6 @@ class _Reader:
         if name not in self._values:
             raise UnsupportedError(f"no earlier node gives `{name}`")
         return self._values[name]
-
-    def _stand_in(self, name: str) -> None:
-        """Go on after a failure from a tensor of the right shape, so as to find every other."""
-        _, *sizes = self._inferred.get(name) or [None]
-        if 0 < len(sizes) <= 4 and all(sizes):
-            step = self._builder.add(Input(shape=sizes[1:] + sizes[:1]))
-            self._values[name] = View.of(step, 0)
-        else:
-            self._lost.add(name)
 
     @cached_property
     def _inferred(self) -> dict[str, list[int | None]]:
@@ -166,16 +162,7 @@ class _Reader:
         view = self._value(name)
         if isinstance(view, Constant):
             raise UnsupportedError("it does not depend on any input")
-        step = channels_last(self._builder, view, 0 if view.channel_axis == 0 else -1)
-        self._remark("output", name, view, step)
-        return step
-
-    def _remark(self, role: str, name: str, view: View, step: Step) -> None:
-        if len(view.shape) > 1 and view.channel_axis == 0:
-            self._builder.remarks.append(
-                f"Channels are last: the {role} {name} is {shape_text(step.shape)} here,"
-                f" and {shape_text(view.shape)} in the model."
-            )
+        return result(self._builder, name, view)
 
 
 def _name(node: Any) -> str:

@@ -1,7 +1,6 @@
 """Operators without weights: activations, arithmetic, and moving or cutting values."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
 from math import inf, prod
 
 import numpy as np
@@ -51,9 +50,7 @@ def _hard_sigmoid(call: Call) -> View:
 @rule("Clip")
 def _clip(call: Call) -> View:
     (low,), (high,) = call.numbers("min", 1, -inf), call.numbers("max", 2, inf)
-    if low != 0 or not (high == 6 or high > 3e38):
-        raise UnsupportedError(f"it clips to {low:g}..{high:g}; netspec has relu and relu6")
-    return each_value(call.builder, call.x, layers.Relu6() if high == 6 else layers.Relu())
+    return operations.clip(call.builder, call.x, low, high)
 
 
 @rule("Softmax", "LogSoftmax")
@@ -193,8 +190,7 @@ def _split(call: Call) -> Sequence[View]:
     axis = inner_axis(call.attributes.get("axis", 0), call.x)
     count = call.attributes.get("num_outputs", len(call.node.output))
     sizes = call.numbers("split", 1, [-(-call.x.shape[axis] // count)] * count)
-    bounds = pairwise(accumulate(sizes, initial=0))
-    return [operations.cut(call.builder, call.x, {axis: slice(*each)}) for each in bounds]
+    return operations.split(call.builder, call.x, axis, sizes)
 
 
 @rule("SpaceToDepth")

@@ -64,10 +64,11 @@ def _dense(call: Call) -> View:
 def _for_each_channel(call: Call, layer: Layer, source: Step, count: int) -> Step:
     """A layer whose weights are the next `count` inputs, each repeated to fill the channels."""
     constants, channels = [call.optional(1 + index) for index in range(count)], source.shape[-1]
+    shape = (*[1] * (len(source.shape) - 1), -1) if isinstance(layer, Prelu) else (-1,)
 
     def weights() -> list[Array]:
         arrays = [each.load().ravel() if each else np.zeros(1) for each in constants]
-        return [np.repeat(array, channels // array.size) for array in arrays]
+        return [np.repeat(array, channels // array.size).reshape(shape) for array in arrays]
 
     # Exporters store equal tensors once, such as the ones and zeros of all untrained norms.
     # So equal names mean a shared layer only if they tell trained statistics apart, or if

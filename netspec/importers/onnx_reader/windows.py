@@ -10,6 +10,7 @@ from netspec.importers.layout import View, channels_last
 from netspec.importers.onnx_reader.calls import Call, rule
 from netspec.importers.onnx_reader.weighted import with_kernel
 from netspec.importers.operations import on_maps, reduce
+from netspec.importers.padding import with_cuts
 from netspec.importers.steps import Array, UnsupportedError
 from netspec.layers import AvgPool, Conv, Deconv, Depthwise, MaxPool, Upsample
 from netspec.shapes import Padding, Shape, shortest, slide
@@ -75,16 +76,16 @@ def _deconv(call: Call) -> View:
     if reads != channels:
         raise UnsupportedError(f"it reads {reads} channels, but receives {channels}")
     stride, extra = get("strides", [1] * len(size)), get("output_padding", [0] * len(size))
-    automatic, cuts = get("auto_pad", "NOTSET"), _pairs(get("pads", [0, 0]))
+    automatic, cuts = get("auto_pad", "NOTSET"), _pairs(get("pads", [0, 0] * len(size)))
     wanted = get("output_shape", [])[-len(size) :]
     if wanted or automatic.startswith("SAME"):
         wanted = wanted or np.multiply(lengths, stride)
         totals = ((np.array(lengths) - 1) * stride + extra + size - wanted).tolist()
         cuts = [(n // 2, n - n // 2)[:: 1 if automatic == "SAME_UPPER" else -1] for n in totals]
-    pad = shortest(cuts) or "valid"
-    bias = bool(call.optional(2))
-    layer = Deconv(filters=filters, size=size, stride=stride, pad=pad, output_pad=extra, bias=bias)
     source = channels_last(call.builder, call.x, 0)
+    layer = Deconv(filters=filters, size=size, stride=stride, bias=bool(call.optional(2)))
+    sides = [(before, after - more) for (before, after), more in zip(cuts, extra, strict=True)]
+    layer = with_cuts(layer, source.shape, sides)
     return View.of(with_kernel(call, layer, source, _positions_first), 0)
 
 

@@ -1,0 +1,108 @@
+"""The layers of a saved model, and where the weights of each one lie."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from netspec.diagnostics import ModelError
+from netspec.importers.keras_files import array, layer_arrays, member, open_weights, text
+from netspec.importers.steps import Array
+
+_MODELS = ("Functional", "Model", "Sequential")
+_KERAS_MODULES = ("keras", "tf_keras", "tensorflow")
+
+
+@dataclass(eq=False)
+class Saved:
+    """A layer, an operation or a model."""
+
+    kind: str
+    """Its class: `Dense`, `ops.Add`, `netspec>RBF`, or with its module if that is not Keras's."""
+    config: dict[str, Any]
+    names: tuple[str, ...]
+    """Its own name, after those of the nested models around it."""
+    group: str
+    """Where a `.keras` file has its weights."""
+    parts: list[tuple["Saved", dict[str, Any]]] = field(default_factory=list)
+    """A model's layers, each with its entry, which says what it is applied to."""
+
+    @property
+    def is_model(self) -> bool:
+        return self.kind in _MODELS
+
+
+class SavedModel:
+    def __init__(self, path: Path, entry: dict[str, Any]) -> None:
+        self._path = path
+        self._shared: dict[int, Saved] = {}
+        self.layers: list[Saved] = []
+        self.root = self._read(entry, (), "")
+
+    def _read(self, entry: dict[str, Any], names: tuple[str, ...], group: str) -> Saved:
+        if (identity := entry.get("shared_object_id")) in self._shared:
+            return self._shared[identity]
+        config = entry["config"]
+        config = {"layers": config} if isinstance(config, list) else config  # Keras 2.1 and older
+        saved = Saved(kind_of(entry), config, names, group)
+        self.layers.append(saved)
+        if identity:
+            self._shared[identity] = saved
+        ordinals = Counter[str]()
+        for part in config["layers"] if saved.is_model else ():
+            name = part.get("name") or part["config"]["name"]
+            stem = "" if kind_of(part).startswith("ops.") else _snake_case(part["class_name"])
+            place = f"{group}layers/{stem}{f'_{ordinals[stem]}' if ordinals[stem] else ''}/"
+            ordinals[stem] += 1
+            saved.parts.append((self._read(part, (*names, name), place), part))
+        return saved
+
+    def weights(self, layer: Saved) -> list[Array]:
+        return self._arrays.get(layer, [])
+
+    @cached_property
+    def _arrays(self) -> dict[Saved, list[Array]]:
+        if self._path.suffix.lower() == ".json":
+            raise ModelError(f"{self._path} has no weights", help="import a .keras or .h5 file")
+        find = _datasets if self._path.suffix.lower() == ".keras" else _legacy_datasets
+        with open_weights(self._path) as file:
+            layers = (each for each in self.layers if not each.is_model)
+            return {layer: [array(each) for each in find(file, layer)] for layer in layers}
+
+
+def kind_of(entry: dict[str, Any]) -> str:
+    kind, module = str(entry["class_name"]), entry.get("module")
+    if str(entry.get("registered_name")).startswith("netspec>"):
+        return str(entry["registered_name"])
+    if module is None:
+        # A layer has a `trainable` flag, and an operation has none.
+        bare = "inbound_nodes" in entry and "trainable" not in entry["config"]
+        return f"ops.{kind}" if bare and kind not in (*_MODELS, "InputLayer") else kind
+    if module.partition(".")[0] not in _KERAS_MODULES:
+        return f"{module}.{kind}"
+    return f"ops.{kind}" if ".ops" in module else kind
+
+
+def _snake_case(name: str) -> str:
+    return re.sub("(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def _datasets(file: Any, layer: Saved) -> list[Any]:
+    group = layer.group.rstrip("/")
+    return layer_arrays(member(file, group)) if f"{group}/vars" in file else []
+
+
+def _legacy_datasets(file: Any, layer: Saved) -> list[Any]:
+    """A nested model has all its weights in one group, under paths like `dense/kernel`."""
+    outer, *inner = layer.names
+    if f"model_weights/{outer}" not in file:
+        return []
+    group = member(file, f"model_weights/{outer}")
+    paths = [text(each) for each in group.attrs["weight_names"]]
+    while inner:
+        if own := [path for path in paths if f"/{'/'.join(inner)}/" in f"/{path}"]:
+            return [member(group, path) for path in own]
+        inner, paths = inner[1:], paths if inner[1:] else []
+    return [member(group, path) for path in paths]
