@@ -111,7 +111,8 @@ def fitting_depth(top: Sequence[Part], most: int = SCREENFUL) -> int:
 
 def overview(analysis: Analysis, top: Sequence[Part], most: int = SCREENFUL) -> list[Part]:
     """At most `most` rows. Where folding calls is not enough, runs of rows are folded too."""
-    rows = at_depth(top, fitting_depth(top, most))
+    # Opened calls have long names, which take more lines than the top level does.
+    rows = at_depth(top, fitting_depth(top, most * 2 // 3))
     if len(rows) <= most:
         return rows
     stages = [list(run) for _, run in groupby(rows, _stage)]

@@ -1,5 +1,6 @@
 """`netspec analyze`."""
 
+import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -11,6 +12,8 @@ from netspec.cli.common import InputOption, SetOption, load_net, print_diagnosti
 from netspec.cli.printing import FormatOption, stdout_page
 from netspec.diagnostics import Diagnostic, NetspecError, SpecError
 from netspec.limits import NUMBER
+
+_CLEAR_SCREEN = "\x1b[2J\x1b[H"
 
 
 def command(
@@ -83,7 +86,8 @@ def _watch(specs: list[str], show: Callable[[list[str]], None]) -> None:
 
     try:
         for paths in changes(specs):
-            typer.clear()
+            if sys.stdout.isatty():
+                typer.echo(_CLEAR_SCREEN, nl=False)
             try:
                 show(paths)
             except NetspecError as error:

@@ -28,7 +28,7 @@ _KIND = (columns.KIND,)
 _SHARES = (columns.PARAMS_SHARE, columns.MACS_SHARE)
 _REACH = (columns.FIELD, columns.STRIDE)
 _COUNTS = (columns.CONNECTIONS, columns.NEURONS, columns.KERNELS)
-_SMALL_NET_FIRST = (_KIND, _COUNTS, _REACH, _SHARES)
+_SMALL_NET_FIRST = (_COUNTS, _KIND, _REACH, _SHARES)
 _BIG_NET_FIRST = (_SHARES, _REACH, _KIND, *((column,) for column in _COUNTS))
 
 
@@ -87,11 +87,12 @@ def _layer_table(parts: Sequence[Part], totals: Totals, width: int) -> tuple[Tab
         return [each for column, each in cells.items() if column in chosen]
 
     small = len(parts) <= _SMALL_NET and all(isinstance(part, Row) for part in parts)
-    small = small and Table(*pick(*_ALWAYS, *_KIND, *_COUNTS)).fits(width)
+    small = small and Table(*pick(*_ALWAYS, *_COUNTS)).fits(width)
     shown: tuple[Column, ...] = _ALWAYS
     for more in _SMALL_NET_FIRST if small else _BIG_NET_FIRST:
-        # In a long table, a kind that wraps on every row is worse than one below the row.
-        spare = _MORE_ROOM_FOR_KIND if columns.KIND in shown + more and not small else 0
+        # Only a lecture's counts are worth squeezing the kind to its first word.
+        roomy = columns.KIND in (shown if small else shown + more)
+        spare = _MORE_ROOM_FOR_KIND if roomy else 0
         if Table(*pick(*shown, *more)).fits(width - spare):
             shown += more
     notes = ["; ".join(_notes(part, shown)) for part in parts]
@@ -99,14 +100,14 @@ def _layer_table(parts: Sequence[Part], totals: Totals, width: int) -> tuple[Tab
 
 
 def _notes(part: Part, shown: Sequence[Column]) -> Iterator[str]:
-    if isinstance(part, Row) and not part.node.inputs:
-        return
+    """What has no column, unless the name says it already."""
+    is_input = isinstance(part, Row) and not part.node.inputs
     if columns.KIND not in shown:
-        call = call_text(part)
+        call = "input" if is_input else call_text(part)
         kind = part.frame.block if isinstance(part, Group) and part.frame else call
         if part.name.rpartition(".")[2].rstrip(digits) != kind.rstrip(digits):
             yield call
-    if columns.FIELD not in shown and part.receptive_field:
+    if columns.FIELD not in shown and part.receptive_field and not is_input:
         stride = columns.stride_text(part.total_stride)
         yield f"field {shape_text(part.receptive_field)}, total stride {stride}"
 

@@ -23,7 +23,8 @@ def share_text(part: int, whole: int) -> str:
     """`12.3%`; nothing for zero."""
     if not part:
         return ""
-    return f"{part / whole:.1%}" if 2000 * part >= whole else "<0.1%"
+    text = f"{part / whole:.1%}"
+    return {"0.0%": "<0.1%", "100.0%": "100%" if part == whole else ">99%"}.get(text, text)
 
 
 def bytes_text(size: int) -> str:

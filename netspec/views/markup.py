@@ -10,16 +10,16 @@ from rich.cells import cell_len
 
 from netspec.views.page import TEXT_GAP, Block, Hint, Paragraph, Table
 
-LATEX_WIDTH = 96
+LATEX_WIDTH = 84
 """The characters of small type that fit across the page of a standard article."""
 
-_LATEX_LINES = 56
-_LATEX_EM = 0.45
+_LATEX_LINES = 50
+_LATEX_EM = 0.48
 _RAGGED = r"\rightskip0pt plus1fil\relax "
-_LATEX_START = r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}"
+_LATEX_START = r"\begingroup\scriptsize\setlength{\tabcolsep}{2.5pt}\def\arraystretch{1.2}"
 _LATEX_SIGNS = {
     **{sign: f"\\{sign}" for sign in "#$%&{}"},
-    "_": r"\_\allowbreak{}",
+    "_": r"\_\penalty100{}",
     "\\": r"\textbackslash{}",
     "^": r"\^{}",
     "~": r"$\sim$",
@@ -37,9 +37,9 @@ _LATEX_SIGNS = {
     "→": r"$\to$",
 }
 # pdfLaTeX stops at a letter that its fonts lack, so there it gets the code point.
-_LATEX_LETTER = r"\def\letter#1#2{\ifdefined\Umathcode#1\else[U+#2]\fi}"
+_LATEX_LETTER = r"\def\letter#1#2{\ifdefined\Umathcode#1\else[U+#2]\fi\penalty100 }"
 _LATEX_SPECIAL = re.compile(
-    f"[{re.escape(''.join(_LATEX_SIGNS))}]|[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]|(?<=\\w)\\.(?=[^\\W\\d])"
+    f"[{re.escape(''.join(_LATEX_SIGNS))}]|[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]|(?<=\\w)[.=](?=[^\\W\\d])"
 )
 # An underscore between letters or digits is no emphasis, so names such as conv_bn stay as they are.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|&~$#]|<(?![\d =])|(?<![^\W_])_|_(?![^\W_])")
@@ -99,8 +99,8 @@ def _latex(text: str) -> str:
 
 def _latex_sign(found: re.Match[str]) -> str:
     sign = found[0]
-    if sign == ".":
-        return r".\allowbreak{}"
+    if sign in ".=":
+        return sign + r"\penalty100{}"
     return _LATEX_SIGNS.get(sign) or f"\\letter{{{sign}}}{{{ord(sign):04X}}}"
 
 
@@ -117,17 +117,18 @@ def _latex_table(table: Table) -> str:
         for index, column in enumerate(table.columns)
     )
 
-    def line(row: Sequence[str]) -> str:
-        cells = [_RAGGED * (index in wrapped) + _latex(text) for index, text in enumerate(row)]
+    def line(row: Sequence[str], style: str = "") -> str:
+        font = r"\bfseries " * (style == "bold")
+        cells = [_RAGGED * (at in wrapped) + font + _latex(text) for at, text in enumerate(row)]
         return " & ".join(cells) + r" \\"
 
     pages: list[list[str]] = [[]]
     height = 0
-    for row, note in zip_longest(table.rows, table.notes, fillvalue=""):
+    for row, style, note in zip_longest(table.rows, table.styles, table.notes, fillvalue=""):
         if height >= _LATEX_LINES:
             pages.append([])
             height = 0
-        pages[-1].append(line(row))
+        pages[-1].append(line(row, style))
         if note:
             pages[-1].append(rf"\multicolumn{{{len(row)}}}{{l}}{{\quad {_latex(note)}}} \\")
         height += 1 + bool(note) + sum(cell_len(row[at]) // room for at, room in wrapped.items())

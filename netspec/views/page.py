@@ -10,6 +10,7 @@ Format = Literal["table", "json", "csv", "markdown", "latex"]
 
 TEXT_GAP = 2
 _LONGEST_NAME = 28
+_FEWEST_FOR_NAMES = 6
 _PLAIN_SIGNS = {"−": "-", "·": "*", "─": "-", "…": "~", "→": ">"}
 
 
@@ -99,10 +100,15 @@ class Table:
         return totals if any(totals[1:]) else []
 
     def fits(self, width: int) -> bool:
-        return sum(self.widths(width)) <= width
+        return sum(self._wanted(width)) <= width
 
     def widths(self, width: int) -> list[int]:
-        """The room of each column, with its gap. The last text column takes what is left."""
+        """The room of each column, with its gap. If they do not fit, the names give way."""
+        names, *others = self._wanted(width)
+        return [min(names, max(width - sum(others), _FEWEST_FOR_NAMES)), *others]
+
+    def _wanted(self, width: int) -> list[int]:
+        """Gaps narrow before anything else does. The last text column takes what is left."""
         prose = max(index for index, each in enumerate(self.columns) if not each.numeric)
         for gap in (2, 1):
             widths = [each.room(gap if index else 0) for index, each in enumerate(self.columns)]
