@@ -74,9 +74,19 @@ def choose_precision(
     pays = (
         devices.backend == "tensorflow"
         and macs >= _CPU_MACS_AN_EXAMPLE
-        and all(node.kind in _BFLOAT16_ON_CPU for node in graph.nodes)
+        and all(node.kind in _BFLOAT16_ON_CPU and len(node.shape) < 4 for node in graph.nodes)
     )
     return "mixed_bfloat16" if pays and cpu_has_bfloat16() else "float32"
+
+
+def check_precision(precision: str, devices: Devices, graph: Graph) -> None:
+    has_volumes = any(len(node.shape) == 4 for node in graph.nodes)
+    if precision != "float32" and has_volumes and devices[:2] == ("tensorflow", "cpu"):
+        raise TrainingError(
+            f"a net with 3D tensors cannot be trained in {precision} on TensorFlow's CPU kernels",
+            notes=["some of them are missing, and some give wrong gradients"],
+            help="use --precision float32",
+        )
 
 
 def cpu_has_bfloat16() -> bool:

@@ -64,10 +64,8 @@ def freeze(model: Any, plan: Plan, tell: Listener) -> None:
     tell(Note(f"Frozen: {labels} ({counted(len(layers), 'layer')}, {counted(held, 'parameter')})"))
 
 
-def adapt(model: Any, devices: Devices) -> Any:
-    """The model as these devices should run it: on the same variables, with the same outputs."""
+def share_statistics(model: Any, devices: Devices) -> None:
+    """Batch norm sees the whole batch, as on one device. On JAX it does so anyway."""
     for layer in model.layers:
         if isinstance(layer, keras.layers.BatchNormalization):
-            # Statistics over the whole batch, as on one device. JAX has them anyway.
             layer.synchronized = devices.replicas > 1 and devices.backend == "tensorflow"
-    return model

@@ -39,7 +39,7 @@ class Scorer:
 
 
 def _logits(layer: Any, ending: str) -> Tensor | None:
-    if ending not in ("softmax", "sigmoid") or getattr(layer, "activity_regularizer", None):
+    if ending not in ("softmax", "sigmoid"):
         return None
     if isinstance(layer, keras.layers.Softmax):
         return layer.input

@@ -14,18 +14,20 @@ from netspec.diagnostics import TrainingError
 from netspec.files import replacing
 from netspec.training import folder as names
 from netspec.training import networks, recording
+from netspec.training.backend import hushed
 from netspec.training.checkpoints import Checkpoint
 from netspec.training.engines import Engine
 from netspec.training.evaluation import Judge
 from netspec.training.events import Listener, Note, Started
 from netspec.training.fitting import Fitting
-from netspec.training.hardware import choose_precision
+from netspec.training.hardware import check_precision, choose_precision
 from netspec.training.learner import Learner
 from netspec.training.model import execute
 from netspec.training.planning import Plan
 from netspec.training.results import Epoch, Evaluation, Metrics
 from netspec.training.scorer import Scorer
 from netspec.training.tensorboard_log import TensorBoardLog
+from netspec.training.variants import with_variants
 from netspec.values import Choice
 
 
@@ -39,15 +41,18 @@ class Trainer:
         precision = plan.options.precision or choose_precision(
             engine.devices, plan.graph, plan.tasks, plan.analysis.totals.macs, plan.batch
         )
-        keras.utils.set_random_seed(plan.recipe.seed)
+        check_precision(precision, engine.devices, plan.graph)
+        with hushed():  # on any back end, this loads TensorFlow if it is installed
+            keras.utils.set_random_seed(plan.recipe.seed)
         with engine.replication():
             model = networks.build(self._module, precision)
             self._weights = list(model.weights)
             if not self._state.history:
                 networks.start_from_weights(model, plan, tell)
             networks.freeze(model, plan, tell)
+            networks.share_statistics(model, engine.devices)
             scorer = Scorer(model, plan.graph, plan.tasks)
-            scorer.model = networks.adapt(scorer.model, engine.devices)
+            scorer.model = with_variants(scorer.model, plan.graph, engine.devices)
             self._learner = Learner(scorer, plan.recipe, precision)
             self._restore()
 

@@ -13,6 +13,9 @@ from netspec.training.learner import TALLIES, Learner
 
 Values = list[Tensor]
 
+# No kernel whose result depends on timing, and none chosen by timing: one seed gives one result.
+_REPEATABLE = {"xla_gpu_deterministic_ops": True}
+
 
 def start(request: Request) -> Engine:
     use_gpu = request.device != "cpu" and jax.default_backend() == "gpu"
@@ -61,7 +64,8 @@ class JaxEngine(Engine):
             start = (values if training else [], jax.numpy.zeros(TALLIES))
             return jax.lax.fori_loop(0, count, body, start)
 
-        compiled = jax.jit(loop, donate_argnums=(0,) if training else ())
+        options = _REPEATABLE if self.devices.kind == "gpu" else None
+        compiled = jax.jit(loop, donate_argnums=(0,) if training else (), compiler_options=options)
 
         def run(batches: Batch, rates: Tensor, count: int) -> Tensor:
             values = [variable.value for variable in variables]
