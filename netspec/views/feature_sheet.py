@@ -107,8 +107,8 @@ def _draw(axes: Axes, tile: Tile, left: float, top: float, points: float) -> Non
         axes.vlines(x, zero, y, linewidth=max(0.3, min(3, 40 / len(values))))
     else:
         half_height, half_width = np.array(values.shape[:2]) / (2 * max(values.shape[:2]))
-        x, y = left + 0.5, top + 0.5
-        extent = (x - half_width, x + half_width, y + half_height, y - half_height)
+        across, down = left + 0.5, top + 0.5
+        extent = (across - half_width, across + half_width, down + half_height, down - half_height)
         black, white = _grey_range(values)
         axes.imshow(
             values, "gray", vmin=black, vmax=white, extent=extent, aspect="auto"

@@ -15,11 +15,12 @@ _TOP_CLASSES = 5
 
 def forward_json(forward: Forward) -> str:
     """JSON has no NaN or infinity, so those are null."""
-    outputs = [
+    outputs = []
+    for values in forward.outputs:
         # By way of text, a float32 0.1 stays 0.1 and does not become 0.10000000149.
-        np.where(np.isfinite(values), values.astype(str).astype(float) + 0, None).tolist()  # type: ignore[call-overload]
-        for values in forward.outputs
-    ]
+        numbers = (values + 0).astype(str).astype(float).astype(object)
+        numbers[~np.isfinite(values)] = None
+        outputs.append(numbers.tolist())
     return json.dumps({"outputs": outputs, "names": [result.name for result in forward.results]})
 
 

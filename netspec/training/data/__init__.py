@@ -13,12 +13,11 @@ from netspec.training.data.fitting import (
     fitted_part,
     fitting_for,
     input_column,
-    value_range,
 )
 from netspec.training.data.image_cache import ImageColumn
 from netspec.training.data.labels import encode_labels
 from netspec.training.data.parts import Batch, Column, Part
-from netspec.training.data.preprocessing import Fitting, Preprocessing
+from netspec.training.data.preprocessing import Fitting, Preprocessing, value_range
 from netspec.training.data.sources import NAMED_SETS, read_source
 from netspec.training.data.splitting import complete
 from netspec.training.tasks import Task
@@ -111,14 +110,14 @@ def load_test_data(
     found = found._replace(parts={key: arranged(found.parts[key], preprocessing.inputs)})
     parts, _ = encode_labels(found, tasks, class_names)
     test = complete(parts, recipe)["test"] if split and key == "train" else parts[key]
-    for array, fitting in zip(test.inputs, preprocessing.inputs, strict=True):
-        fitting.check_range(*value_range(array), test.name)
     return TestData(_part(test, preprocessing.inputs, graph, tasks), fingerprint, found.notes)
 
 
 def _part(
     examples: Examples, fittings: Sequence[Fitting], graph: Graph, tasks: Sequence[Task]
 ) -> Part:
+    for array, fitting in zip(examples.inputs, fittings, strict=True):
+        fitting.check_scale(array, examples.name)
     inputs = list(map(input_column, examples.inputs, fittings))
     return fitted_part(examples, inputs, fittings, graph, tasks)
 

@@ -5,7 +5,7 @@ import pickle
 import re
 import struct
 from collections.abc import Mapping, Sequence
-from io import BufferedIOBase
+from io import BufferedReader
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from netspec.diagnostics import DataError, listed
-from netspec.shapes import shape_text
+from netspec.shapes import Shape, shape_text
 from netspec.training.data.examples import Array, Found, as_arrays, part_name, reading
 
 PART_WORDS = {
@@ -23,7 +23,7 @@ PART_WORDS = {
 }
 
 
-def open_binary(path: Path) -> BufferedIOBase:
+def open_binary(path: Path) -> gzip.GzipFile | BufferedReader:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
@@ -109,36 +109,50 @@ def _idx_array(path: Path) -> Array:
         return values.reshape(shape)
 
 
+class _Dtype:
+    """Stands in for a pickled dtype, whose state could make NumPy read bytes as objects."""
+
+    def __init__(self, code: str, *_: object) -> None:
+        self.dtype = np.dtype(code)
+        if self.dtype.kind not in "biufSU":
+            raise pickle.UnpicklingError(f"it holds {self.dtype}s; only plain arrays are admitted")
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.dtype = self.dtype.newbyteorder(state[1])
+
+
+class _Array:
+    """Stands in for a pickled array, and makes it from bytes alone."""
+
+    def __init__(self, *arguments: Any) -> None:
+        if len(arguments) == 4:  # protocol 5 gives everything at once
+            self._fill(*arguments)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        _, shape, dtype, fortran, data = state
+        self._fill(data, dtype, shape, "F" if fortran else "C")
+
+    def _fill(self, data: str | bytes, dtype: _Dtype, shape: Shape, order: Any) -> None:
+        data = data.encode("latin1") if isinstance(data, str) else data
+        self.array = np.frombuffer(data, dtype.dtype).reshape(shape, order=order)
+
+
 class _ArrayUnpickler(pickle.Unpickler):
-    """A pickle may call any function that it names, so only what rebuilds an array is found."""
+    """A pickle may call whatever it names, so it finds only the stand-ins above."""
 
     def find_class(self, module: str, name: str) -> Any:
-        if (module.replace("numpy._core", "numpy.core"), name) not in {
-            ("numpy", "dtype"),
-            ("numpy", "ndarray"),
-            ("numpy.core.multiarray", "_reconstruct"),
-            ("numpy.core.numeric", "_frombuffer"),
-            ("_codecs", "encode"),  # how protocol 2 writes bytes
-        }:
-            raise pickle.UnpicklingError(f"it asks for {module}.{name}; only arrays are admitted")
-        if name == "encode":
-            return lambda text, _: text.encode("latin1")
-        if name == "ndarray":
-            return None  # called directly, it would view any bytes as object pointers
-        if name == "_reconstruct":
-            return lambda *_: np.empty(0)
-        if name == "_frombuffer":
-            return lambda data, dtype, shape, order: np.frombuffer(data, dtype).reshape(
-                shape, order=order
-            )
-        return _plain_dtype
-
-
-def _plain_dtype(code: str, *_: object) -> np.dtype[Any]:
-    dtype = np.dtype(code, copy=True)
-    if dtype.kind not in "biufSU":
-        raise pickle.UnpicklingError(f"it holds an array of {dtype}; only numbers are admitted")
-    return dtype
+        match module.replace("numpy._core", "numpy.core"), name:
+            case "numpy", "dtype":
+                return _Dtype
+            case (
+                ("numpy", "ndarray")
+                | ("numpy.core.multiarray", "_reconstruct")
+                | ("numpy.core.numeric", "_frombuffer")
+            ):
+                return _Array
+            case "_codecs", "encode":  # protocol 2 writes bytes as text
+                return lambda text, _: text
+        raise pickle.UnpicklingError(f"it asks for {module}.{name}; only arrays are admitted")
 
 
 def read_pickle(path: Path) -> Found:
@@ -152,9 +166,8 @@ def read_pickle(path: Path) -> Found:
     ):
         raise DataError(f"{path} does not hold two or three (x, y) pairs, as mnist.pkl.gz does")
     names = list(PART_WORDS) if len(pairs) == 3 else ["train", "test"]
-    return Found(
-        {
-            part: as_arrays(part_name(part, path), [x], [y])
-            for part, (x, y) in zip(names, pairs, strict=True)
-        }
-    )
+    parts = {}
+    for part, pair in zip(names, pairs, strict=True):
+        x, y = (getattr(item, "array", None) for item in pair)
+        parts[part] = as_arrays(part_name(part, path), [x], [y])
+    return Found(parts)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -34,7 +35,7 @@ class Row(NamedTuple):
         return DataError(f"{self.place}: this row has {found}, but the others have {width:,}")
 
     def number(self, column: int) -> float | None:
-        cell = self.cells[column].replace("−", "-")
+        cell = unicodedata.normalize("NFKC", self.cells[column]).replace("−", "-")
         try:
             return float(cell.replace(",", ".") if self.decimal_comma else cell)
         except ValueError:
@@ -47,7 +48,7 @@ class Row(NamedTuple):
                 values = np.array([self.cells[column] for column in columns], np.float32)
             except ValueError:
                 values = np.array([self.number(column) for column in columns], np.float32)
-        for index in np.flatnonzero(~np.isfinite(values)):
+        for index in np.flatnonzero(~np.isfinite(values)).tolist():
             cell = self.cells[columns[index]].strip()
             found = f"{cell[:40]!r} is not a finite number" if cell else "a value is missing"
             raise DataError(f"{self.place}: {found}, in column {columns[index] + 1}")
@@ -55,16 +56,17 @@ class Row(NamedTuple):
 
 
 def read_rows(path: Path, ignored: str = "") -> Iterator[Row]:
-    """Without empty rows, `#` comments, empty last cells, and the characters `ignored`."""
-    with reading(path, "UTF-8 text"), io.TextIOWrapper(open_binary(path), "utf-8-sig") as file:  # type: ignore[type-var]
-        blanks = str.maketrans(ignored, " " * len(ignored))
-        lines = (line.translate(blanks) if ignored else line for line in file)
+    """Without empty rows, empty last cells, and whatever the pattern `ignored` matches."""
+    with reading(path, "UTF-8 text"), io.TextIOWrapper(open_binary(path), "utf-8-sig") as file:
+        lines = (re.sub(ignored, " ", line) if ignored else line for line in file)
         sample = list(islice(lines, _SAMPLE_LINES))
         if any("\0" in line for line in sample):
             raise DataError(f"{path} is not UTF-8 text", help="save it with the encoding UTF-8")
         separator = _separator(sample)
         decimal_comma = separator != "," and any(map(_DECIMAL_COMMA.search, sample))
-        text = (_cleaned(line, separator) for line in chain(sample, lines))
+        text = (
+            " ".join(line.split()) if separator == " " else line for line in chain(sample, lines)
+        )
         reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
         for cells in reader:
             while cells and not cells[-1].strip():
@@ -75,22 +77,11 @@ def read_rows(path: Path, ignored: str = "") -> Iterator[Row]:
 
 def _separator(lines: list[str]) -> str:
     """That of the line with the most numbers, since a title may hold any punctuation."""
-    candidates = (line.strip() for line in lines if not _is_comment(line))
-    line = max(candidates, key=lambda text: len(re.findall(r"(?<![\w.])\d", text)), default="")
+    line = max(lines, key=lambda text: len(re.findall(r"(?<![\w.])\d", text)), default="").strip()
     for separator in ";|":
-        if separator in line:
+        if separator in line and line.count(separator) + 1 >= line.count(","):
             return separator
     spaced = re.search(r"[\d\"]\s+[-−+.\d\"]", line) and not re.search(r",\s|\",\"|,\d+,", line)
     if "," in line and not spaced:
         return ","
     return "\t" if "\t" in line and not re.search(r"\d +[-−\d]", line) else " "
-
-
-def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#")
-
-
-def _cleaned(line: str, separator: str) -> str:
-    if _is_comment(line):
-        return ""
-    return " ".join(line.split()) if separator == " " else line

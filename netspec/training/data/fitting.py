@@ -41,7 +41,11 @@ def arranged(examples: Examples, fittings: Sequence[Fitting]) -> Examples:
     inputs = []
     for array, fitting in zip(examples.inputs, fittings, strict=True):
         if not are_files(array):
-            array = as_input(fitting.arrange(array, examples.name), examples.name)
+            array = fitting.arrange(array, examples.name)
+            whole = array.dtype.kind in "iu" and len(fitting.shape) == 3
+            if whole and array.min() >= 0 and 1 < array.max() <= 255:
+                array = array.astype(np.uint8, copy=False)  # pixels in a wider type
+            array = as_input(array, examples.name)
         inputs.append(array)
     return examples._replace(inputs=tuple(inputs))
 
@@ -52,11 +56,6 @@ def as_input(batch: Array, where: str) -> Array:
             batch = batch.astype(np.float32, copy=False)
         check_finite(batch, "inputs", where)
     return batch
-
-
-def value_range(array: Array) -> tuple[float, float]:
-    """Of what the net is given, after any scaling."""
-    return (float(array.min()), float(array.max())) if array.dtype == np.float32 else (0, 1)
 
 
 def input_column(array: Array, fitting: Fitting) -> Column:

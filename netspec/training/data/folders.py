@@ -17,11 +17,10 @@ _SYSTEM_FILES = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir"
 def read_class_folders(root: Path) -> Found:
     skipped: list[str] = []
     with reading(root):
-        folders = _part_folders(root, skipped)
-        parts = {
-            part: _examples(str(root) if folder == root else part_name(part, root), folder, skipped)
-            for part, folder in folders.items()
-        }
+        parts = {}
+        for part, folder in _part_folders(root, skipped).items():
+            name = str(root) if folder == root else part_name(part, root)
+            parts[part] = _examples(name, folder, part == "train", skipped)
     note = f"{counted(len(skipped), 'file')} left out, such as {min(skipped, default='')}:"
     note += " no image, or in no class's folder"
     return Found(parts, notes=(note,) if skipped else ())
@@ -57,7 +56,7 @@ def _part_folders(root: Path, skipped: list[str]) -> dict[str, Path]:
     return parts
 
 
-def _examples(name: str, folder: Path, skipped: list[str]) -> Examples:
+def _examples(name: str, folder: Path, every_class: bool, skipped: list[str]) -> Examples:
     paths: list[str] = []
     sizes = {}
     for entry in _entries(folder):
@@ -71,10 +70,11 @@ def _examples(name: str, folder: Path, skipped: list[str]) -> Examples:
         raise DataError(
             f"{folder} has no sub-folders", help="put the images of each class in a sub-folder"
         )
-    for empty in (class_name for class_name, size in sizes.items() if not size):
+    empty = [class_name for class_name, size in sizes.items() if not size]
+    if empty and (every_class or not paths):
         raise DataError(
-            f"the class folder {folder / empty} has no images",
-            help=f"netspec reads {listed(sorted(SUFFIXES), 'and')}",
+            f"the class folder {folder / empty[0]} has no images",
+            help=f"netspec reads {listed(SUFFIXES, 'and')}",
         )
     return Examples(name, (np.array(paths, object),), (np.repeat([*sizes], [*sizes.values()]),))
 

@@ -128,7 +128,7 @@ def _class_labels(array: Array, task: Task, where: str) -> Array:
     if array.dtype.kind in "SU":
         return np.strings.decode(array, errors="replace") if array.dtype.kind == "S" else array
     if task.positions and task.classes == 2 and np.isin(array, (0, 255)).all():
-        return array == 255  # a mask that was saved as an image
+        return array.astype(bool)  # a mask that was saved as an image
     if array.dtype.kind == "f" and (broken := array[array % 1 != 0]).size:
         raise DataError(
             f"{where} has the label {broken[0]:g}, but the output `{task.name}` takes whole"

@@ -93,13 +93,15 @@ class Fitting(BaseModel):
         factor = min(room / side for room, side in zip(box, found, strict=True))
         return tuple(max(1, round(side * factor)) for side in found)
 
-    def check_range(self, low: float, high: float, where: str) -> None:
-        """Refuse values on another scale than in training, which would give nonsense silently."""
+    def check_scale(self, array: Array | None, where: str) -> None:
+        """Refuse values on another scale than in training. `None` stands for image files."""
         trained = self.value_range
-        if (low, high) == (0, 1):
+        low, high = value_range(array)
+        if array is None or array.dtype != np.float32:
             differs = trained[0] < -0.25 or trained[1] > 1.5
         else:
-            differs = max(high, -low) > 20 * max(trained[1], -trained[0], 1)
+            smaller, larger = sorted((max(high, -low), max(trained[1], -trained[0])))
+            differs = smaller <= 1 and larger > 100
         if differs:
             raise DataError(
                 f"{where} gives values from {low:g} to {high:g},"
@@ -121,9 +123,16 @@ class Preprocessing(BaseModel):
         if len(self.inputs) > 1:
             raise DataError(f"the net has {len(self.inputs)} inputs, but an image file is only one")
         fitting = self.inputs[0]
-        fitting.check_range(0, 1, str(paths[0]))
+        fitting.check_scale(None, str(paths[0]))
         batch = np.stack([fitting.decode(path)[0] for path in paths])
         return centre(batch, fitting.shape)
+
+
+def value_range(array: Array | None) -> tuple[float, float]:
+    """Of what the net is given, after pixels are scaled."""
+    if array is None or array.dtype != np.float32:
+        return 0, 1
+    return float(array.min()), float(array.max())
 
 
 def as_floats(array: Array) -> Array:

@@ -12,7 +12,7 @@ from netspec.diagnostics import DataError, did_you_mean
 from netspec.shapes import shape_text
 from netspec.training.data.delimited import read_rows
 from netspec.training.data.examples import Array, reading
-from netspec.training.data.fitting import as_input, value_range
+from netspec.training.data.fitting import as_input
 from netspec.training.data.images import SUFFIXES
 from netspec.training.data.preprocessing import Fitting, as_floats, centre
 
@@ -47,7 +47,7 @@ def read_example(given: Input, fitting: Fitting) -> Array:
     else:
         batch = as_input(array.reshape(1, *fitting.shape), where)
     if batch.dtype == np.uint8:
-        fitting.check_range(*value_range(batch), where)
+        fitting.check_scale(batch, where)
     return as_floats(centre(batch, fitting.shape))[0]  # type: ignore[no-any-return]
 
 
@@ -73,9 +73,9 @@ def _read_npy(path: Path) -> Array:
 
 
 def read_matrix(path: Path) -> Array:
-    """One row a line. Brackets are allowed, so what NumPy prints can be pasted."""
+    """One row a line. `#` starts a comment, and brackets are ignored, as NumPy prints them."""
     matrix: list[Array] = []
-    for row in read_rows(path, ignored="[]"):
+    for row in read_rows(path, ignored=r"[\[\]]|#.*"):
         columns = range(len(row.cells))
         if not matrix and all(row.number(column) is None for column in columns):
             continue  # a title or a header

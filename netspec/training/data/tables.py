@@ -1,5 +1,6 @@
 """A CSV file with one example a row: its pixels, and a label."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -14,41 +15,49 @@ from netspec.training.tasks import Task
 
 _LABEL_HEADERS = ("label", "labels", "class", "target", "y", "digit", "category")
 _INDEX_HEADERS = ("", "id", "index", "unnamed: 0")
+_NUMBERED = re.compile(r"(\D*)(\d{1,9})")
 _OPTION_HELP = "give --label-column with its name, its number from 1, `first` or `last`"
 
 
 def read_csv(path: Path, label_column: str | None, task: Task) -> Found:
-    header, first, rows, notes = _start(path, read_rows(path))
-    width = len(first.cells)
-    names = [cell.strip() for cell in header.cells] if header else []
-    label = _named_label(path, names, width, label_column)
-    skipped = [i for i, name in enumerate(names) if name.lower() in _INDEX_HEADERS and i != label]
-    notes += (f"{path}: column {i + 1} is left out, as a row's name" for i in skipped)
-
-    # Until the whole file is read, either end may be the label.
-    columns = [i for i in range(width) if i not in skipped]
+    names, first, rows, notes = _start(path)
+    columns = [i for i in range(len(first.cells)) if not _names_rows(names, i)]
     if len(columns) < 2:
         raise DataError(f"{first.place}: a row needs a label and pixels, but has only one column")
-    candidates = [columns[0], columns[-1]] if label is None else [label]
-    middle = [i for i in columns if i not in candidates]
-    pixels, ends = [], []
-    for row in chain([first], rows):
-        if len(row.cells) != width:
-            raise row.uneven(width)
-        pixels.append(_compact(row.numbers(middle)))
-        ends.append(row._replace(cells=[row.cells[i].strip() for i in candidates]))
-    values = np.stack(pixels)
-
-    end = 0
+    label = _named_label(path, names, len(first.cells), label_column)
     if label is None:
-        end = _label_end(path, ends, task)
-        notes.append(f"{path}: the labels are taken from the {('first', 'last')[end]} column")
-        other = _compact(np.concatenate([row.numbers([1 - end]) for row in ends]))[:, None]
-        values = np.hstack([other, values] if end else [values, other])
+        label = _inferred_label(path, (columns[0], columns[-1]), task)
+        notes.append(f"{path}: the labels are taken from column {label + 1}")
+    columns = _pixel_columns([i for i in columns if i != label], names, first)
+    if others := sorted(set(range(len(names))) - {*columns, label}):
+        left_out = listed((f"{i + 1} (`{names[i]}`)" for i in others), "and")
+        notes.append(f"{path}: column {left_out} left out, as neither label nor pixel")
+
+    pixels, labels = [], []
+    for row in rows:
+        pixels.append(_compact(row.numbers(columns)))
+        labels.append(row._replace(cells=[row.cells[label].strip()]))
+    values = np.stack(pixels)
     if values.max() <= 1:
         values = values.astype(np.float32)  # black and white, as 0 and 1
-    examples = Examples(str(path), (values,), (_labels(ends, end),))
-    return Found({"train": examples}, notes=tuple(notes))
+    return Found({"train": Examples(str(path), (values,), (_labels(labels),))}, notes=tuple(notes))
+
+
+def _names_rows(names: list[str], column: int) -> bool:
+    return bool(names) and names[column].lower() in _INDEX_HEADERS
+
+
+def _pixel_columns(columns: list[int], names: list[str], first: Row) -> list[int]:
+    """Columns headed `pixel0`, `pixel1`, ... go in that order, and text beside them is a remark."""
+    if not names:
+        return columns
+    numbered = {i: found for i in columns if (found := _NUMBERED.fullmatch(names[i]))}
+    remarks = [i for i in columns if i not in numbered and first.number(i) is None]
+    if len({found[1] for found in numbered.values()}) != 1 or len(numbered) + len(remarks) < len(
+        columns
+    ):
+        return columns
+    return sorted(numbered, key=lambda column: int(numbered[column][2]))
 
 
 def _compact(values: Array) -> Array:
@@ -58,8 +67,9 @@ def _compact(values: Array) -> Array:
     return whole if (whole == values).all() else values
 
 
-def _start(path: Path, rows: Iterator[Row]) -> tuple[Row | None, Row, Iterator[Row], list[str]]:
-    """The header if there is one, the first example, the rest, and a note on any title."""
+def _start(path: Path) -> tuple[list[str], Row, Iterator[Row], list[str]]:
+    """The header's names if it has one, the first example, all examples, and a note on a title."""
+    rows = read_rows(path)
     sample = list(islice(rows, 100))
     widths = Counter(len(row.cells) for row in sample if _is_example(row))
     if not widths:
@@ -77,8 +87,16 @@ def _start(path: Path, rows: Iterator[Row]) -> tuple[Row | None, Row, Iterator[R
         )
     if len(sample[start].cells) != width:
         raise sample[start].uneven(width)
+    names = [cell.strip("# \t") for cell in header.cells] if header else []
     notes = [f"{above[0].place}: the text above the table is left out"] if above else []
-    return header, sample[start], chain(sample[start + 1 :], rows), notes
+    return names, sample[start], _even(chain(sample[start:], rows), width), notes
+
+
+def _even(rows: Iterator[Row], width: int) -> Iterator[Row]:
+    for row in rows:
+        if len(row.cells) != width:
+            raise row.uneven(width)
+        yield row
 
 
 def _is_example(row: Row) -> bool:
@@ -107,14 +125,16 @@ def _named_label(path: Path, names: list[str], width: int, option: str | None) -
     return column
 
 
-def _label_end(path: Path, ends: Sequence[Row], task: Task) -> int:
-    """0 or 1: the end that holds text, or that holds classes while the other end cannot."""
-    columns = [[row.number(end) for row in ends] for end in (0, 1)]
-    text = [set(column) == {None} for column in columns]
-    classes = [len(set(c)) > 1 and set(c) <= set(range(task.classes)) for c in columns]
+def _inferred_label(path: Path, ends: tuple[int, int], task: Task) -> int:
+    """The end that holds text, or that holds classes while the other end cannot."""
+    pairs = {(row.number(ends[0]), row.number(ends[1])) for row in _start(path)[2]}
+    seen = [set(values) for values in zip(*pairs, strict=True)]
+    text = [values == {None} for values in seen]
+    numbers = set(range(max(task.classes, task.shape[-1])))
+    classes = [len(values) > 1 and values <= numbers for values in seen]
     for fits in (text, classes):
         if fits[0] != fits[1]:
-            return fits.index(True)
+            return ends[fits.index(True)]
     raise DataError(
         f"{path}: the label column is ambiguous: no header calls one `label`,"
         f" and {'both' if all(classes) else 'neither'} of the first and the last"
@@ -123,16 +143,16 @@ def _label_end(path: Path, ends: Sequence[Row], task: Task) -> int:
     )
 
 
-def _labels(ends: Sequence[Row], end: int) -> Array:
-    """Numbers if most are, so that a stray `n/a` is an error and not a class."""
-    for row in ends:
-        if not row.cells[end]:
-            raise DataError(f"{row.place}: the label is missing")
-    numbers = [row.number(end) for row in ends]
-    texts = Counter(row.cells[end] for row, n in zip(ends, numbers, strict=True) if n is None)
-    if 2 * texts.total() > len(ends) or min(texts.values(), default=0) > len(ends) / 100 + 1:
-        return np.array([row.cells[end] for row in ends])
-    for row, number in zip(ends, numbers, strict=True):
-        if number is None or not np.isfinite(number):
-            raise DataError(f"{row.place}: the label {row.cells[end][:40]!r} is not a number")
-    return np.array(numbers)
+def _labels(rows: Sequence[Row]) -> Array:
+    """From rows of one cell. Among numbers, a stray `n/a` is an error and not a class."""
+    for row in (row for row in rows if not row.cells[0]):
+        raise DataError(f"{row.place}: the label is missing")
+    numbers = np.array([row.number(0) for row in rows], float)
+    texts = [rows[index] for index in np.flatnonzero(~np.isfinite(numbers)).tolist()]
+    if not texts:
+        return numbers
+    if 2 * len(texts) > len(rows) or len({row.cells[0] for row in texts}) > 2:
+        return np.array([row.cells[0] for row in rows])
+    raise DataError(
+        f"{texts[0].place}: the label {texts[0].cells[0][:40]!r} is not a number, as most are"
+    )
