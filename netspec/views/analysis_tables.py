@@ -49,6 +49,8 @@ def analysis_blocks(analysis: Analysis, detail: Detail, width: int) -> Iterator[
     yield table
     yield Paragraph(_totals_text(analysis.totals))
     hints = []
+    if any(part.receptive_field for part in parts):
+        hints.append("Field and stride are the receptive field and total stride, in input cells.")
     if any(isinstance(part, Group) for part in parts):
         hints.append(f"Some rows are subtotals; --depth {len(row_counts(top))} shows every layer.")
     if left_out:

@@ -142,10 +142,10 @@ def _lines(diff: Diff) -> Iterator[_Line]:
                 params, macs = sign * part.cost.params, sign * part.cost.macs
                 yield _Line(f"{_MARKS[status]} {part.name}", text, params, macs, _STYLES[status])
         else:
-            yield from map(_changed_line, pairs)
+            yield from (_changed_line(diff, pair) for pair in pairs)
 
 
-def _changed_line(pair: Pair) -> _Line:
+def _changed_line(diff: Diff, pair: Pair) -> _Line:
     status, before, after, changes = pair
     assert before is not None
     assert after is not None
@@ -153,7 +153,13 @@ def _changed_line(pair: Pair) -> _Line:
         changes = (Change("layer", call_text(before), call_text(after)), *changes[1:])
     if before.shape != after.shape and before.node.inputs:
         changes += (Change("shape", shape_text(before.shape), shape_text(after.shape)),)
-    text = _changes_text(changes) or "reads another size"
+    if status == "resized":
+        old, new = (
+            diff.before.graph.input_shape(before.node),
+            diff.after.graph.input_shape(after.node),
+        )
+        changes = (Change("input", shape_text(old), shape_text(new)), *changes)
+    text = _changes_text(changes)
     if before.name != after.name:
         text += f", was {before.name}"
     growth = _growth(pair)
