@@ -11,7 +11,7 @@ Format = Literal["table", "json", "csv", "markdown", "latex"]
 TEXT_GAP = 2
 _LONGEST_NAME = 28
 _FEWEST_FOR_NAMES = 6
-_PLAIN_SIGNS = {"−": "-", "·": "*", "─": "-", "…": "~", "→": ">"}
+_PLAIN_SIGNS = {"−": "-", "·": "*", "─": "-", "…": "...", "→": "->"}
 
 
 class Page(NamedTuple):

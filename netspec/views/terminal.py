@@ -14,6 +14,7 @@ from netspec.views.page import TEXT_GAP, Block, Cells, Hint, Page, Paragraph, Ta
 
 _INDENT = 2
 _LONGEST_PHRASE = 64
+_FIGURES = re.compile(r"[=<>~→]|^[\d,]+ |^\w+( \w+)? [\d.,x]+$")
 
 
 def terminal_text(blocks: Iterable[Block], page: Page) -> str:
@@ -101,13 +102,13 @@ class _Layout:
 
 
 def _wrap(text: str, first: int, later: int) -> list[str]:
-    """Lines of `first`, then `later`, cells. A short phrase between commas stays together."""
+    """Lines of `first`, then `later`, cells. An argument or a comparison stays together."""
     if cell_len(text) <= first:
         return [text]
     lines, room = [""], first
     for phrase in re.split("(?<=[,;]) ", text):
         whole = cell_len(phrase) <= min(_LONGEST_PHRASE, later if lines[0] else first)
-        for word in [phrase] if whole else phrase.split(" "):
+        for word in [phrase] if whole and _FIGURES.search(phrase) else phrase.split(" "):
             if lines[-1] and cell_len(lines[-1]) + 1 + cell_len(word) > room:
                 lines.append("")
                 room = later
