@@ -29,8 +29,8 @@ def command(
     if output is None or output == Path("-"):
         typer.echo(source, nl=False)
         return
-    read = filter(os.path.exists, [locate(spec), *(each.path for each in graph.sources)])
-    if os.path.exists(output) and any(map(output.samefile, read)):
+    read = [locate(spec), *(Path(each.path) for each in graph.sources)]
+    if os.path.exists(output) and any(path.exists() and path.samefile(output) for path in read):
         help = "give the module a name of its own, such as model.py"
         raise NetspecError(f"{output} holds the net itself, and would be overwritten", help=help)
     write_text(output, source)

@@ -129,7 +129,9 @@ def _conv(layer: layers.Conv, shape: Shape) -> Emission:
         if layer.max_norm:
             reads = tuple(map(len, layer.connect))
             weights["kernel_constraint"] = call("SparseMaxNorm", layer.max_norm, reads)
-        return Emission(pad, call("SparseConv", layer.connect, size, **window, **weights))
+        return Emission(
+            pad, call("SparseConv", layer.connect, kernel_size=size, **window, **weights)
+        )
     function = f"layers.Conv{rank}D" if stock else "GeneralConv"
     groups = _unless(1, layer.groups)
     return Emission(pad, call(function, layer.filters, size, **window, groups=groups, **weights))
@@ -141,8 +143,8 @@ def _depthwise(layer: layers.Depthwise, shape: Shape) -> Emission:
     pad, window = _window(layer, shape)
     # TensorFlow's depthwise kernel takes one stride for all axes.
     if rank == 3 or len({axis.stride for axis in axes}) > 1 or _strided_and_dilated(axes):
-        weights = _weights(layer, range(rank))
-        main = call("GeneralDepthwiseConv", layer.multiplier, size, **window, **weights)
+        main = call("GeneralDepthwiseConv", multiplier=layer.multiplier, kernel_size=size)
+        main = main.given(**window, **_weights(layer, range(rank)))
     else:
         weights = _weights(layer, range(rank), "depthwise")
         window["depth_multiplier"] = _unless(1, layer.multiplier)

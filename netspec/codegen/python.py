@@ -55,9 +55,9 @@ def statement(start: str, value: Call, operand: object = None, remark: str = "")
     applied = "" if operand is None else f"({flat(operand)})"
     remark = f"  # {remark}" if remark else ""
     head = start + flat(value)
-    if len(line := head + applied + remark) <= WIDTH:
-        yield line
-    elif isinstance(operand, list):
+    if len(head + applied + remark) <= WIDTH:
+        yield head + applied + remark
+    elif isinstance(operand, list) and len(f"{head}({remark}") <= WIDTH:
         yield f"{head}({remark}"
         yield from _nested("", operand, "", INDENT * 2)
         yield f"{INDENT})"
@@ -70,7 +70,12 @@ def statement(start: str, value: Call, operand: object = None, remark: str = "")
         else:
             for key, item in items:
                 yield from _nested(key, item, ",", INDENT * 2)
-        yield INDENT + closing + applied
+        if operand is None or len(INDENT + closing + applied) <= WIDTH:
+            yield INDENT + closing + applied
+        else:
+            yield f"{INDENT}{closing}("
+            yield from _nested("", operand, "", INDENT * 2)
+            yield f"{INDENT})"
 
 
 def comment(text: str) -> str:

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from netspec.codegen import generate, keras_results
+from netspec.diagnostics import NetspecError
 from netspec.graph import Graph
 
 if TYPE_CHECKING:
@@ -25,6 +26,11 @@ def execute(source: str) -> ModuleType:
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     sys.modules[name] = module
     exec(compile(source, filename, "exec", dont_inherit=True), vars(module))
+    if module.keras.config.image_data_format() != "channels_last":
+        help = 'set "image_data_format" to "channels_last" in ~/.keras/keras.json'
+        raise NetspecError(
+            "Keras is set to put the channels first, but nets have them last", help=help
+        )
     return module
 
 

@@ -207,7 +207,7 @@ class FixedFilter(layers.Layer):
     def build(self, shape: Any) -> None:
         def flipped(shape: Any, dtype: Any = None) -> Any:
             kernel = ops.flip(ops.convert_to_tensor(self.cells, dtype))
-            return ops.broadcast_to(kernel[..., None, None], shape)
+            return kernel[..., None, None] * ops.ones(shape, dtype)
 
         rows = (len(self.cells), len(self.cells[0])) if len(shape) == 4 else None
         self.kernel = self.add_weight(

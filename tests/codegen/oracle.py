@@ -1,0 +1,216 @@
+"""Each layer's definition in NumPy, for one example. It reads a layer's arguments and no more."""
+
+from functools import reduce
+from math import ceil, erf, floor
+
+import numpy as np
+
+ACTIVATIONS = {
+    "linear": lambda x: x,
+    "relu": lambda x: np.maximum(x, 0),
+    "relu6": lambda x: np.clip(x, 0, 6),
+    "leaky_relu": lambda x, slope: np.where(x > 0, x, slope * x),
+    "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
+    "gelu": lambda x: x * (1 + np.vectorize(erf)(x / 2**0.5)) / 2,
+    "silu": lambda x: x * np.exp(-np.logaddexp(0, -x)),
+    "hard_silu": lambda x: x * np.clip(x + 3, 0, 6) / 6,
+    "hard_sigmoid": lambda x: np.clip(x + 3, 0, 6) / 6,
+    "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
+    "sigmoid": lambda x: np.exp(-np.logaddexp(0, -x)),
+    "tanh": np.tanh,
+    "scaled_tanh": lambda x: 1.7159 * np.tanh(2 * x / 3),
+    "log_softmax": lambda x: x - np.logaddexp.reduce(x, axis=-1, keepdims=True),
+    "softmax": lambda x: np.exp(x - np.logaddexp.reduce(x, axis=-1, keepdims=True)),
+}
+
+
+def forward(layer, inputs, weights):
+    """`weights` are in the order and layout of the Keras layer's."""
+    if layer.kind in ACTIVATIONS:
+        return ACTIVATIONS[layer.kind](*inputs, *vars(layer).values())
+    y = _before_activation(layer, inputs, weights)
+    act = vars(layer).get("act")
+    return ACTIVATIONS[act.name](y, *act.args) if act else y
+
+
+def _before_activation(layer, inputs, w):
+    x = inputs[0]
+    rank, channels = x.ndim - 1, x.shape[-1]
+    positions = tuple(range(rank))
+    bias = w[-1] if vars(layer).get("bias") else 0
+    match layer.kind:
+        case "conv":
+            return _slide(x, layer, lambda cells: _conv(layer, cells, w[0])) + bias
+        case "depthwise":
+            return _slide(x, layer, lambda c: (c[..., None] * w[0]).sum(positions).ravel()) + bias
+        case "deconv":
+            return _deconv(layer, x, w[0]) + bias
+        case "filter":
+            flipped = np.flip(layer.kernel)[..., None]
+            return _slide(x, layer, lambda cells: (cells * flipped).sum(positions))
+        case "maxpool":
+            return _slide(x, layer, lambda cells: np.nanmax(cells, positions), np.nan)
+        case "avgpool":
+            fill = 0 if layer.count_pad else np.nan
+            return _slide(x, layer, lambda cells: np.nanmean(cells, positions), fill)
+        case "subsample":
+            return _slide(x, layer, lambda cells: cells.mean(positions)) * w[0] + w[1]
+        case "global_avgpool":
+            return x.mean(positions, keepdims=layer.keepdims)
+        case "global_maxpool":
+            return x.max(positions, keepdims=layer.keepdims)
+        case "channel_mean":
+            return x.mean(-1, keepdims=True)
+        case "channel_max":
+            return x.max(-1, keepdims=True)
+        case "dense":
+            return x @ w[0] + bias
+        case "rbf":
+            return ((x[..., None, :] - w[0]) ** 2).sum(-1)
+        case "batchnorm":
+            y = (x - w[-2]) / np.sqrt(w[-1] + layer.epsilon)
+            return y * (w[0] if layer.scale else 1) + (w[-3] if layer.center else 0)
+        case "layernorm":
+            return _normalized(x, -1, layer.epsilon) * w[0] + w[1]
+        case "groupnorm":
+            groups = x.reshape(-1, layer.groups, channels // layer.groups)
+            return _normalized(groups, (0, 2), layer.epsilon).reshape(x.shape) * w[0] + w[1]
+        case "standardize":
+            return (x - w[0]) / np.sqrt(w[1])
+        case "lrn":
+            distance = np.subtract.outer(range(channels), range(channels))
+            near = (-((layer.size - 1) // 2) <= distance) & (distance <= layer.size // 2)
+            return x / (layer.k + layer.alpha / layer.size * (x**2 @ near)) ** layer.beta
+        case "rescale":
+            return x * layer.factor + layer.offset
+        case "scale":
+            return x * w[0] + bias
+        case "prelu":
+            return np.where(x > 0, x, x * w[0].reshape(channels))
+        case "dropout" | "droppath":
+            return x
+        case "add":
+            return sum(inputs)
+        case "mul":
+            return reduce(np.multiply, inputs)
+        case "concat":
+            return np.concatenate(inputs, -1)
+    return _moved(layer, x)
+
+
+def _moved(layer, x):
+    rank, channels = x.ndim - 1, x.shape[-1]
+    match layer.kind:
+        case "flatten":
+            return x.ravel()
+        case "reshape":
+            return x.reshape(layer.shape)
+        case "pad":
+            return np.pad(x, [*_pairs(layer.amount, rank), (0, 0)])
+        case "crop" if layer.to:
+            sizes = zip(x.shape, _each(layer.to, rank), strict=False)
+            return x[tuple(slice((n - m) // 2, (n - m) // 2 + m) for n, m in sizes)]
+        case "crop":
+            return _cut(x, _pairs(layer.amount, rank))
+        case "upsample":
+            return _resized(layer, x)
+        case "space_to_depth":
+            tile = _each(layer.factor, rank)
+            return np.concatenate([x[cells] for cells in _tile_cells(tile)], -1)
+        case "depth_to_space":
+            tile = _each(layer.factor, rank)
+            parts = np.split(x, np.prod(tile), -1)
+            y = np.empty((*np.multiply(x.shape[:-1], tile), parts[0].shape[-1]))
+            for cells, part in zip(_tile_cells(tile), parts, strict=True):
+                y[cells] = part
+            return y
+        case "slice":
+            return x[..., layer.start : layer.stop]
+        case "shuffle":
+            each = channels // layer.groups
+            return x[..., [group * each + i for i in range(each) for group in range(layer.groups)]]
+    raise NotImplementedError(f"the oracle lacks {layer.kind}")
+
+
+def _each(value, rank):
+    return (value,) * rank if isinstance(value, int) else value
+
+
+def _pairs(amount, rank):
+    return [_each(cells, 2) for cells in _each(0 if amount == "valid" else amount, rank)]
+
+
+def _cut(x, pairs):
+    return x[tuple(slice(a, n - b) for n, (a, b) in zip(x.shape, pairs, strict=False))]
+
+
+def _tile_cells(tile):
+    return [tuple(map(slice, start, [None] * len(tile), tile)) for start in np.ndindex(*tile)]
+
+
+def _normalized(x, axes, epsilon):
+    return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + epsilon)
+
+
+def _slide(x, layer, function, fill=0):
+    """Apply `function` to the cells of each window. Cells past the padding are NaN."""
+    rank, given = x.ndim - 1, vars(layer)
+    sizes = np.shape(layer.kernel) if layer.kind == "filter" else _each(layer.size, rank)
+    strides = _each(given.get("stride") or sizes, rank)
+    dilations, pad = _each(given.get("dilation", 1), rank), given.get("pad", "valid")
+    windows, padding = [], []
+    for axis, (n, size, stride, step) in enumerate(zip(x.shape, sizes, strides, dilations)):  # noqa: B905
+        span = step * (size - 1) + 1
+        if pad == "same":
+            total = max(0, (ceil(n / stride) - 1) * stride + span - n)
+            before, after = total // 2, total - total // 2
+        else:
+            before, after = (span - 1, 0) if pad == "causal" else _pairs(pad, rank)[axis]
+        count = (ceil if given.get("ceil") else floor)((n + before + after - span) / stride) + 1
+        if given.get("ceil") and (count - 1) * stride >= n + before:
+            count -= 1
+        windows.append([slice(i * stride, i * stride + span, step) for i in range(count)])
+        padding.append((before, after))
+    x = np.pad(x, [*padding, (0, 0)], constant_values=fill)
+    x = np.pad(x, [*((0, size) for size in sizes), (0, 0)], constant_values=np.nan)
+    counts = [len(each) for each in windows]
+    y = [function(x[tuple(map(list.__getitem__, windows, at))]) for at in np.ndindex(*counts)]
+    return np.reshape(y, (*counts, -1))
+
+
+def _conv(layer, cells, kernel):
+    if layer.connect:
+        kernels = iter(np.moveaxis(kernel, -1, 0))
+        return [sum((cells[..., i] * next(kernels)).sum() for i in row) for row in layer.connect]
+    parts = np.split(cells, layer.groups, -1)
+    each = layer.filters // layer.groups
+    return [(parts[o // each] * kernel[..., o]).sum() for o in range(layer.filters)]
+
+
+def _deconv(layer, x, kernel):
+    rank = x.ndim - 1
+    sizes, strides = np.array(kernel.shape[:rank]), np.array(_each(layer.stride, rank))
+    lengths = np.array(x.shape[:-1])
+    y = np.zeros((*(lengths * strides + sizes), layer.filters))
+    for at in np.ndindex(*lengths):
+        y[tuple(map(slice, at * strides, at * strides + sizes))] += kernel @ x[at]
+    if layer.pad == "same":
+        before, outputs = np.maximum(sizes - strides, 0) // 2, lengths * strides
+    else:
+        before, after = np.transpose(_pairs(layer.pad, rank))
+        outputs = (lengths - 1) * strides + sizes - before - after + layer.output_pad
+    return y[tuple(map(slice, before, before + outputs))]
+
+
+def _resized(layer, x):
+    rank = x.ndim - 1
+    sizes = _each(layer.to, rank) if layer.to else np.multiply(x.shape[:-1], layer.factor)
+    for axis, new in enumerate(sizes):
+        old = x.shape[axis]
+        centres = (np.arange(new) + 0.5) * old / new
+        if layer.mode == "nearest":
+            x = x.take(centres.astype(int), axis)
+        else:
+            shares = [np.interp(centres, np.arange(old) + 0.5, row) for row in np.eye(old)]
+            x = np.moveaxis(np.tensordot(x, shares, (axis, 0)), -1, axis)
+    return x
