@@ -2,11 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import PlainValidator
-
 from netspec.layers.arguments import (
     ArgumentError,
     Arguments,
+    Checked,
     Count,
     Flag,
     NonNegative,
@@ -63,7 +62,7 @@ def _seed(value: object) -> int:
     return seed if seed < 2**31 else refuse(value, "below 2 ** 31")
 
 
-Loss = Annotated[Choice | None, PlainValidator(lambda value: choose(value, LOSSES))]
+Loss = Annotated[Choice | None, Checked(lambda value: choose(value, LOSSES))]
 
 
 class Recipe(Arguments):
@@ -71,27 +70,27 @@ class Recipe(Arguments):
 
     kind = "train"
 
-    data: Annotated[str | None, PlainValidator(_data)] = None
+    data: Annotated[str | None, Checked(_data)] = None
     fit: Annotated[
-        Literal["resize", "pad"], PlainValidator(lambda value: word(value, "resize", "pad"))
+        Literal["resize", "pad"], Checked(lambda value: word(value, "resize", "pad"))
     ] = "resize"
-    optimizer: Annotated[str, PlainValidator(lambda value: word(value, *OPTIMIZERS))] = "adam"
+    optimizer: Annotated[str, Checked(lambda value: word(value, *OPTIMIZERS))] = "adam"
     lr: OptionalPositive = None
-    momentum: Annotated[float | None, PlainValidator(share)] = None
+    momentum: Annotated[float | None, Checked(share)] = None
     nesterov: Flag = False
-    weight_decay: Annotated[float | None, PlainValidator(non_negative)] = None
-    schedule: Annotated[Choice, PlainValidator(lambda value: choose(value, SCHEDULES))] = Choice(
+    weight_decay: Annotated[float | None, Checked(non_negative)] = None
+    schedule: Annotated[Choice, Checked(lambda value: choose(value, SCHEDULES))] = Choice(
         "constant"
     )
     warmup: NonNegative = 0
     batch: Count = 128
     epochs: Count = 10
-    seed: Annotated[int, PlainValidator(_seed)] = 0
-    patience: Annotated[int | None, PlainValidator(lambda value: integer(value))] = None
+    seed: Annotated[int, Checked(_seed)] = 0
+    patience: Annotated[int | None, Checked(integer)] = None
     loss: Loss = None
     label_smoothing: Share = 0
     validation: Share = 0.1
-    augment: Annotated[tuple[Choice, ...], PlainValidator(_augmentations)] = ()
+    augment: Annotated[tuple[Choice, ...], Checked(_augmentations)] = ()
 
     def spell_argument(self, name: str) -> str:
         if name == "data":

@@ -5,6 +5,7 @@ from itertools import accumulate
 
 from netspec.analysis.expectations import Actual, Verdict, judge
 from netspec.analysis.figures import Cost, Row, Totals, measure
+from netspec.diagnostics import SpecError
 from netspec.elaborate.expectations import RESULT_FIGURES
 from netspec.graph import Expectation, Graph
 
@@ -28,6 +29,14 @@ class Analysis:
     def passed(self) -> bool:
         """Whether no expectation fails."""
         return all(verdict.status != "failed" for verdict in self.expectations)
+
+    def require_passed(self) -> None:
+        """Raise a SpecError for the expectations that fail, if any do."""
+        failed = {
+            each.expectation.span: each for each in self.expectations if each.status == "failed"
+        }
+        if failed:
+            raise SpecError.of([verdict.diagnostic() for verdict in failed.values()])
 
     @cached_property
     def by_name(self) -> dict[str, Row]:

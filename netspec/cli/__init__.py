@@ -1,7 +1,5 @@
 """The command line. A command NAME is the function `command` of the module `NAME_command`."""
 
-import gc
-import os
 import sys
 from importlib import import_module
 
@@ -45,19 +43,9 @@ def make_app(arguments: list[str]) -> typer.Typer:
     return app
 
 
-def main(arguments: list[str] | None = None) -> None:
-    if arguments is None:
-        arguments = sys.argv[1:]
-        _tune_process()
+def main(arguments: list[str]) -> None:
     try:
         make_app(arguments)(arguments, prog_name="netspec")
     except NetspecError as error:
         print_diagnostics(error.diagnostics)
         sys.exit(1)
-
-
-def _tune_process() -> None:
-    # Pydantic would search every installed package for plugins, and netspec uses none.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    # What has been imported lives to the end, so the collector need not visit it, even at exit.
-    gc.freeze()

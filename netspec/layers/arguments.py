@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, ClassVar, NoReturn, TypeVar
 
-from pydantic import BaseModel, ConfigDict, PlainValidator
+from pydantic import BaseModel, ConfigDict
+from pydantic_core import core_schema
 
 from netspec import shapes
 from netspec.diagnostics import Span, did_you_mean, listed
@@ -31,6 +32,19 @@ class UnknownNameError(ArgumentError):
         super().__init__(f"unknown name `{written}`", choices, symbol.span)
         self.known = words
         self.written = written
+
+
+class Checked:
+    """Has a function alone validate a field.
+
+    Pydantic's PlainValidator would also work out a schema for the type, at every start.
+    """
+
+    def __init__(self, check: Callable[[object], object]) -> None:
+        self._check = check
+
+    def __get_pydantic_core_schema__(self, *_: object) -> core_schema.CoreSchema:
+        return core_schema.no_info_plain_validator_function(self._check)
 
 
 class Arguments(BaseModel):
@@ -252,26 +266,24 @@ def _bias_initializer(value: object) -> Choice | float:
     return result
 
 
-Count = Annotated[int, PlainValidator(lambda value: integer(value))]
-Natural = Annotated[int, PlainValidator(natural)]
-Number = Annotated[float, PlainValidator(number)]
-Positive = Annotated[float, PlainValidator(positive)]
-NonNegative = Annotated[float, PlainValidator(non_negative)]
-Share = Annotated[float, PlainValidator(share)]
-Flag = Annotated[bool, PlainValidator(flag)]
+Count = Annotated[int, Checked(integer)]
+Natural = Annotated[int, Checked(natural)]
+Number = Annotated[float, Checked(number)]
+Positive = Annotated[float, Checked(positive)]
+NonNegative = Annotated[float, Checked(non_negative)]
+Share = Annotated[float, Checked(share)]
+Flag = Annotated[bool, Checked(flag)]
 
 
-_SIZES = PlainValidator(lambda value: one_or_more(value, integer))
+_SIZES = Checked(lambda value: one_or_more(value, integer))
 Sizes = Annotated[shapes.Sizes, _SIZES]
 OptionalSizes = Annotated[shapes.Sizes | None, _SIZES]
-Extra = Annotated[shapes.Sizes, PlainValidator(lambda value: one_or_more(value, natural))]
-Numbers = Annotated[
-    float | tuple[float, ...], PlainValidator(lambda value: one_or_more(value, number))
-]
-Amount = Annotated[shapes.Amount, PlainValidator(_amount)]
-OptionalAmount = Annotated[shapes.Amount | None, PlainValidator(_amount)]
-Padding = Annotated[shapes.Padding, PlainValidator(_padding)]
-Act = Annotated[Choice, PlainValidator(lambda value: choose(value, ACTIVATIONS))]
-Init = Annotated[Choice | float, PlainValidator(_initializer)]
-BiasInit = Annotated[Choice | float, PlainValidator(_bias_initializer)]
-OptionalPositive = Annotated[float | None, PlainValidator(positive)]
+Extra = Annotated[shapes.Sizes, Checked(lambda value: one_or_more(value, natural))]
+Numbers = Annotated[float | tuple[float, ...], Checked(lambda value: one_or_more(value, number))]
+Amount = Annotated[shapes.Amount, Checked(_amount)]
+OptionalAmount = Annotated[shapes.Amount | None, Checked(_amount)]
+Padding = Annotated[shapes.Padding, Checked(_padding)]
+Act = Annotated[Choice, Checked(lambda value: choose(value, ACTIVATIONS))]
+Init = Annotated[Choice | float, Checked(_initializer)]
+BiasInit = Annotated[Choice | float, Checked(_bias_initializer)]
+OptionalPositive = Annotated[float | None, Checked(positive)]

@@ -4,13 +4,14 @@ from collections import Counter
 from math import prod
 from typing import Annotated, Self
 
-from pydantic import PlainValidator, model_validator
+from pydantic import model_validator
 
 from netspec.diagnostics import counted
 from netspec.layers.arguments import (
     LINEAR,
     Act,
     ArgumentError,
+    Checked,
     Count,
     Extra,
     Flag,
@@ -106,7 +107,7 @@ class Conv(Windowed, Regularized):
     groups: Count = 1
     bias: Flag = True
     act: Act = LINEAR
-    connect: Annotated[Table | None, PlainValidator(_table)] = None
+    connect: Annotated[Table | None, Checked(_table)] = None
     init: Init = GLOROT
 
     @model_validator(mode="after")
@@ -261,7 +262,7 @@ class Filter(Windowed):
     kind = "filter"
     family = "convolution"
 
-    kernel: Annotated[Kernel, PlainValidator(_kernel)]
+    kernel: Annotated[Kernel, Checked(_kernel)]
     stride: Sizes = 1
     pad: Padding = "valid"
 

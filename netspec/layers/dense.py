@@ -3,9 +3,7 @@
 from math import prod
 from typing import Annotated, Literal
 
-from pydantic import PlainValidator
-
-from netspec.layers.arguments import LINEAR, Act, Count, Flag, Init, word
+from netspec.layers.arguments import LINEAR, Act, Checked, Count, Flag, Init, word
 from netspec.layers.base import GLOROT, Layer, Regularized
 from netspec.layers.formula import Counts, Figure, plus, times
 from netspec.shapes import Shape, ShapeError
@@ -50,7 +48,7 @@ class Rbf(Layer):
 
     units: Count
     centers: Annotated[
-        Literal["random", "digits"], PlainValidator(lambda value: word(value, "random", "digits"))
+        Literal["random", "digits"], Checked(lambda value: word(value, "random", "digits"))
     ] = "random"
 
     def output_shape(self, shape: Shape, /, *others: Shape) -> Shape:

@@ -3,11 +3,12 @@
 from math import prod
 from typing import Annotated, Literal, Self
 
-from pydantic import PlainValidator, model_validator
+from pydantic import model_validator
 
 from netspec.layers.arguments import (
     Amount,
     ArgumentError,
+    Checked,
     Count,
     Natural,
     OptionalAmount,
@@ -54,7 +55,7 @@ class Input(Reshaping):
     kind = "input"
     family = "input"
 
-    shape: Annotated[Shape, PlainValidator(lambda value: shape_of(value))]
+    shape: Annotated[Shape, Checked(shape_of)]
 
 
 class Flatten(Reshaping):
@@ -74,7 +75,7 @@ class Reshape(Reshaping):
 
     kind = "reshape"
 
-    shape: Annotated[Shape, PlainValidator(_target)]
+    shape: Annotated[Shape, Checked(_target)]
 
     def output_shape(self, shape: Shape, /, *others: Shape) -> Shape:
         rest = prod(shape) // abs(prod(self.shape))
@@ -164,7 +165,7 @@ class Upsample(Resizing):
     factor: OptionalSizes = None
     mode: Annotated[
         Literal["nearest", "bilinear"],
-        PlainValidator(lambda value: word(value, "nearest", "bilinear")),
+        Checked(lambda value: word(value, "nearest", "bilinear")),
     ] = "nearest"
     to: OptionalSizes = None
 
