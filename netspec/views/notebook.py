@@ -5,8 +5,8 @@ from html import escape
 
 from netspec.analysis import Analysis
 from netspec.analysis.folding import overview, tree
-from netspec.diagnostics import counted
 from netspec.graph import Graph
+from netspec.views.analysis_tables import net_title, tally
 from netspec.views.columns import COLUMNS
 
 
@@ -29,7 +29,7 @@ def analysis_html(analysis: Analysis) -> str:
     ]
     return (
         f'<table><caption style="caption-side: top; text-align: left">'
-        f"<b>{escape(analysis.graph.name)}</b></caption>"
+        f"<b>{escape(net_title(analysis.graph))}</b></caption>"
         f"<thead>{_row('th', (column.title for column in COLUMNS))}</thead>"
         f"<tbody>{''.join(rows)}</tbody>"
         f"<tfoot>{_row('th', (column.total(totals) for column in COLUMNS))}</tfoot></table>"
@@ -46,14 +46,12 @@ def _row(tag: str, texts: Iterable[str]) -> str:
 
 
 def _verdicts(analysis: Analysis) -> str:
-    statuses = [verdict.status for verdict in analysis.expectations]
-    if not statuses:
+    if not analysis.expectations:
         return ""
-    tally = ", ".join(f"{statuses.count(status)} {status}" for status in sorted(set(statuses)))
     failures = "".join(
         f"<li><code>{escape(verdict.text)}</code> fails: it is {escape(verdict.actual_text)}</li>"
         for verdict in analysis.expectations
         if verdict.status == "failed"
     )
-    summary = f"<p>{counted(len(statuses), 'expectation')}: {tally}</p>"
+    summary = f"<p>Expectations: {tally(analysis.expectations)}</p>"
     return f"{summary}<ul>{failures}</ul>" if failures else summary

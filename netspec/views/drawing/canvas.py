@@ -10,6 +10,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from PIL import ImageFont
 
+from netspec.views.page import printable
+
 Point = tuple[float, float]
 
 INK, FAINT, WIRE = "#1c2430", "#525c6b", "#6b7585"
@@ -59,11 +61,6 @@ def _advance(character: str, bold: bool) -> float:
     return _font(bold).getlength(character) / 100 if character < "\u2e80" else 1
 
 
-def printable(text: str) -> str:
-    """Without the control characters that XML cannot hold."""
-    return "".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text)
-
-
 class Text(NamedTuple):
     """One line of text."""
 
@@ -74,7 +71,9 @@ class Text(NamedTuple):
 
     @property
     def width(self) -> float:
-        return self.size * sum(_advance(character, self.bold) for character in self.words)
+        return self.size * sum(
+            _advance(character, self.bold) for character in printable(self.words)
+        )
 
     @property
     def height(self) -> float:

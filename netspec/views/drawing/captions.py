@@ -8,6 +8,7 @@ from netspec.analysis import Analysis
 from netspec.diagnostics import counted
 from netspec.graph import Node
 from netspec.shapes import Shape
+from netspec.views.analysis_tables import net_title
 from netspec.views.columns import layer_text
 from netspec.views.drawing.outline import Item, Outline
 
@@ -45,9 +46,7 @@ def shape_label(shape: Shape, last: Shape | None = None) -> str:
 
 def heading(analysis: Analysis) -> tuple[str, str]:
     """The name of the net with its settings, and its totals."""
-    graph, totals = analysis.graph, analysis.totals
-    settings = ", ".join(f"{name}={value}" for name, value in graph.settings.items())
-    title = shortened(f"{graph.name} ({settings})" if settings else graph.name, 80)
+    title, totals = shortened(net_title(analysis.graph), 80), analysis.totals
     return title, f"{counted(totals.params, 'parameter')}, {counted(totals.macs, 'MAC')}"
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from netspec.views.drawing import captions
-from netspec.views.drawing.canvas import COLOURS, FAINT, WIRE, printable
+from netspec.views.drawing.canvas import COLOURS, FAINT, WIRE
 from netspec.views.drawing.graph_style import box_lines, output_names, with_outputs
 from netspec.views.drawing.outline import Item, Outline, leaves
+from netspec.views.page import printable
 
 
 def dot_source(outline: Outline, items: Sequence[Item]) -> str:
@@ -23,7 +24,7 @@ def dot_source(outline: Outline, items: Sequence[Item]) -> str:
         names.append(f"output{number}")
         lines.append(f"{names[-1]} [label={_quoted(name)}, fillcolor=white];")
     for source, target, tensor in with_outputs(outline, boxes):
-        shape = _quoted(" " + captions.shape_label(outline.nodes[tensor].shape))
+        shape = f'" {captions.shape_label(outline.nodes[tensor].shape)}"'
         lines.append(f"{names[source]} -> {names[target]} [label={shape}];")
     body = "".join(f"  {line}\n" for line in lines)
     return f"digraph {_quoted(outline.analysis.graph.name)} {{\n{body}}}\n"
@@ -50,6 +51,6 @@ def _statements(outline: Outline, items: Sequence[Item], within: str) -> Iterato
 
 def _quoted(*lines: str) -> str:
     """Graphviz reads entities and backslash escapes in a label."""
-    text = printable("\n".join(filter(None, lines)))
+    text = "\n".join(printable(line) for line in lines if line)
     escapes = {"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"}
     return f'"{text.translate(str.maketrans(escapes))}"'

@@ -1,5 +1,6 @@
 """The graph style: boxes and arrows, with a frame around each open block."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from math import ceil, sqrt
 from typing import NamedTuple
@@ -9,13 +10,14 @@ from netspec.views.drawing import canvas, captions, layout
 from netspec.views.drawing.canvas import COLOURS, Colour, Point, Text
 from netspec.views.drawing.layout import Box, Layout, Link, Spacing
 from netspec.views.drawing.outline import Flow, Item, Outline, in_drawing_order
+from netspec.views.page import printable
 
 MOST_BOXES = 110
 """By default, blocks are opened as far as this many boxes allow."""
 
 _SPACING = Spacing(across=10, along=13)
 _PADDING = 7
-_TITLE_BAR = 14
+_TITLE_BAR = 11
 _FRAME = Colour("#64748b", "#a3adbd")
 _TALLEST = 760
 """A longer picture is broken into columns."""
@@ -38,7 +40,7 @@ def marked(outline: Outline, item: Item, family: str) -> Element:
     group.attrib |= {"data-start": str(item.start), "data-stop": str(item.end)}
     if item.times > 1:
         group.set("data-period", str(item.stop - item.start))
-    canvas.add(group, "title").text = canvas.printable(captions.tooltip(outline, item))
+    canvas.add(group, "title").text = printable(captions.tooltip(outline, item))
     return group
 
 
@@ -61,7 +63,7 @@ def with_outputs(outline: Outline, items: Sequence[Item]) -> list[Flow]:
     flows = outline.flows(items)
     for target, output in enumerate(outline.analysis.graph.outputs, len(items)):
         tensor = outline.index[output.node]
-        source = next(n for n, item in enumerate(items) if tensor < item.end)
+        source = bisect_right(items, tensor, key=lambda item: item.start) - 1
         flows.append(Flow(source, target, tensor))
     return flows
 
@@ -165,7 +167,7 @@ def _frame(outline: Outline, item: Item, within: str, shift: int) -> _Tile:
     links = _links(flows, labels)
     # Branches need some height to fan out in.
     if (fan := sum(link.source == 0 for link in links)) > 1:
-        room = (1, min(5 * fan - 4, 40))
+        room = (1, min(3 * fan + 5, 40))
         links = [link if link.source else link._replace(label=room) for link in links]
     placed = layout.arrange([tile.box for tile in tiles], links, _SPACING)
 
@@ -179,7 +181,7 @@ def _frame(outline: Outline, item: Item, within: str, shift: int) -> _Tile:
         x_in = x_out
     left = _PADDING + max(0, title.width + 5 - x_in)
     width = ceil(left + max(placed.size[0], x_in + count.width + 5) + _PADDING)
-    top = _TITLE_BAR if fan > 1 else _TITLE_BAR - 9
+    top = _TITLE_BAR if fan > 1 else _TITLE_BAR - 6
     height = ceil(top + placed.size[1])
 
     group = marked(outline, item, "frame")

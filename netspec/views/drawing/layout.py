@@ -13,8 +13,11 @@ from typing import NamedTuple
 
 from pygraphviz import AGraph
 
+from netspec.diagnostics import NetspecError
 from netspec.views.drawing.canvas import Point, straight
 
+_MOST_BOXES = 1000
+_MOST_PASSED = 2000
 _GUTTER = 26
 _TURN = 7
 """The radius of a link's turns on its way to the next column."""
@@ -61,7 +64,32 @@ class Spacing(NamedTuple):
     """Whether the later of two branches should stand on the left."""
 
 
+class TooLargeError(NetspecError):
+    """The picture would hold more than anyone could read."""
+
+
+def require_at_most(number: int, most: int, things: str) -> None:
+    if number > most:
+        raise TooLargeError(
+            f"the picture would have {number:,} {things}, and the most is {most:,}",
+            help="put layers into blocks and give a smaller --depth, or draw a .dot file",
+        )
+
+
+def ranks(total: int, links: Sequence[Link]) -> list[int]:
+    """For each box, the most links on a way to it."""
+    found = [0] * total
+    for link in sorted(links, key=lambda link: link.target):
+        found[link.target] = max(found[link.target], found[link.source] + 1)
+    return found
+
+
 def arrange(boxes: Sequence[Box], links: Sequence[Link], spacing: Spacing) -> Layout:
+    rank = ranks(len(boxes), links)
+    require_at_most(len(boxes), _MOST_BOXES, "boxes that cannot be broken into columns")
+    # Graphviz makes a hidden box wherever a link passes a row, and its time grows with the square.
+    passed = sum(rank[link.target] - rank[link.source] - 1 for link in links)
+    require_at_most(passed, _MOST_PASSED, "places where a shortcut passes a layer")
     drawn = json.loads(AGraph(string=_dot(boxes, links, spacing)).draw(None, "json0", "dot"))
     curves, labels = {}, {}
     for edge in drawn.get("edges", ()):
@@ -91,7 +119,7 @@ def _point(pair: str) -> Point:
 
 def _dot(boxes: Sequence[Box], links: Sequence[Link], spacing: Spacing) -> str:
     lines = [
-        f"nodesep={spacing.across / 72:f}; ranksep={spacing.along / 72:f}; nslimit=20; mclimit=0.5",
+        f"nodesep={spacing.across / 72:f}; ranksep={spacing.along / 72:f}; nslimit=5; mclimit=0.5",
         'node [label="" shape=box fixedsize=true]; edge [dir=none]',
     ]
     for number, box in list(enumerate(boxes))[:: -1 if spacing.last_first else 1]:
@@ -138,13 +166,14 @@ def straightened(links: Sequence[Link]) -> list[Link]:
     """Weighted so that plain chains run straight, and side branches turn off the main way."""
     leaving = Counter(link.source for link in links)
     entering = Counter(link.target for link in links)
+    branch_ends = Counter(link.target for link in links if leaving[link.source] == 1)
     furthest: dict[int, int] = {}
     for source, target, *_ in sorted(links, key=lambda link: -link.target):
         furthest[source] = max(furthest.get(source, 0), furthest.get(target, target))
 
     def weight(source: int, target: int) -> int:
         if entering[target] > 1:
-            return 1
+            return 4 if leaving[source] == 1 and branch_ends[target] == 1 else 1
         if leaving[source] == 1:
             return 8
         return 2 if furthest.get(target, target) == furthest[source] else 1

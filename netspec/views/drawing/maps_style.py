@@ -1,10 +1,11 @@
 """The maps style: the textbook figure of stacked feature maps, from left to right."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, groupby, product
+from itertools import groupby, product
 from math import ceil, sqrt
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -49,6 +50,7 @@ class _Cell:
     band: float = 0
     """The height that is kept free for the stack."""
     centre: Point = (0, 0)
+    row: int = 0
 
     @cached_property
     def width(self) -> float:
@@ -66,6 +68,10 @@ class _Cell:
             width, height = canvas.extent(lines)
             offset = -self.band / 2 - _GAP - height if lines is self.above else self.band / 2 + _GAP
             yield lines, Rect(x - width / 2, y + offset, width, height)
+
+
+def _reading_order(cell: _Cell) -> tuple[int, float]:
+    return cell.row, cell.centre[0]
 
 
 def _flat(items: Sequence[Item]) -> Iterator[Item]:
@@ -151,10 +157,10 @@ def draw(outline: Outline, items: Sequence[Item]) -> tuple[Element, Point]:
         for lines, rect in cell.captions():
             canvas.write(element, lines, cell.centre[0], rect.y)
         group.append(element)
-    obstacles = [rect for cell in cells for _, rect in cell.captions()]
+    from_left = sorted(cells, key=_reading_order)
     for _, incoming in groupby(zip(flows, routes, strict=True), lambda pair: pair[0].target):
         ends = [(cells[flow.source], cells[flow.target], curve) for flow, curve in incoming]
-        views = [_view(outline, source, target, cells, obstacles) for source, target, _ in ends]
+        views = [_view(outline, source, target, from_left) for source, target, _ in ends]
         for (source, target, curve), view in zip(ends, views, strict=True):
             if view and (all(views) or abs(source.centre[1] - target.centre[1]) < 3):
                 view.draw(group)
@@ -165,9 +171,7 @@ def draw(outline: Outline, items: Sequence[Item]) -> tuple[Element, Point]:
 
 def _arrange(cells: Sequence[_Cell], flows: Sequence[Flow]) -> tuple[Point, list[list[Point]]]:
     """Gives each cell its place. Returns the size of the whole, and a curve for each flow."""
-    ranks = [0] * len(cells)
-    for source, target, _ in flows:
-        ranks[target] = max(ranks[target], ranks[source] + 1)
+    ranks = layout.ranks(len(cells), [Link(source, target) for source, target, _ in flows])
     leaving = Counter(flow.source for flow in flows)
     entering = Counter(flow.target for flow in flows)
     shortcuts = [ranks[target] - ranks[source] > 1 for source, target, _ in flows]
@@ -207,9 +211,11 @@ def _arrange(cells: Sequence[_Cell], flows: Sequence[Flow]) -> tuple[Point, list
     spacing = Spacing(across=10, along=16, last_first=any(shortcuts))
     lengths = layout.length_up_to(boxes, links, spacing.along)
     rows = min(ceil(lengths[-1] / _WIDEST), ceil(sqrt(lengths[-1] / 300)))
-    placed = layout.arrange_in_columns(boxes, links, spacing, layout.breaks(lengths, links, rows))
-    for cell, (y, x), middle in zip(cells, placed.corners, middles, strict=True):
-        cell.centre = (x + cell.width / 2, y + middle)
+    starts = layout.breaks(lengths, links, rows)
+    placed = layout.arrange_in_columns(boxes, links, spacing, starts)
+    for number, (cell, (y, x)) in enumerate(zip(cells, placed.corners, strict=True)):
+        cell.centre = (x + cell.width / 2, y + middles[number])
+        cell.row = bisect_right(starts, number)
     return placed.size[::-1], [[(x, y) for y, x in route.curve] for route in placed.routes]
 
 
@@ -241,15 +247,11 @@ class _View(NamedTuple):
 
 
 def _view(
-    outline: Outline,
-    source: _Cell,
-    target: _Cell,
-    cells: Sequence[_Cell],
-    obstacles: Sequence[Rect],
+    outline: Outline, source: _Cell, target: _Cell, from_left: Sequence[_Cell]
 ) -> _View | None:
     """Nothing if the layer has no such view, or if its lines would cross something."""
     node = outline.main_layer(target.stage.item.start, target.stage.item.stop)
-    if node is None or source.centre[0] >= target.centre[0]:
+    if node is None or source.row != target.row:
         return None
     near, far = source.stack.front(source.centre), target.stack.front(target.centre)
     if isinstance(node.layer, Windowed):
@@ -262,6 +264,12 @@ def _view(
         view = _View(list(product(corners, far.left)))
     else:
         return None
-    others = (cell.bounds for cell in cells if cell is not source and cell is not target)
-    crossed = (rect.crosses(*line) for rect in chain(obstacles, others) for line in view.lines)
-    return None if any(crossed) else view
+    first = bisect_left(from_left, (source.row, source.centre[0] - 2), key=_reading_order)
+    last = bisect_right(from_left, (target.row, target.centre[0] + 2), key=_reading_order)
+    for cell in from_left[first:last]:
+        obstacles = [rect for _, rect in cell.captions()]
+        if cell is not source and cell is not target:
+            obstacles.append(cell.bounds)
+        if any(rect.crosses(*line) for rect in obstacles for line in view.lines):
+            return None
+    return view

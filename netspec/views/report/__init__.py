@@ -10,8 +10,8 @@ from netspec import catalogue
 from netspec.analysis import Analysis
 from netspec.codegen import generate
 from netspec.views import columns, drawing
+from netspec.views.analysis_tables import net_title
 from netspec.views.drawing.canvas import COLOURS
-from netspec.views.drawing.captions import heading
 from netspec.views.report import layers, listings, results
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def report_html(analysis: Analysis, run: "Run | None" = None) -> str:
     )
     rows = layers.table_rows(analysis)
     return environment.get_template("report.html").render(
-        title=heading(analysis)[0],
+        title=net_title(graph),
         description=catalogue.description(graph.sources[0].text) if graph.sources else "",
         analysis=analysis,
         totals={title: getattr(analysis.totals, name) for name, title in columns.TOTALS.items()},

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from netspec.analysis import Analysis, Row
-from netspec.analysis.explain import explain
 from netspec.analysis.folding import Group, Part, fitting_depth, tree
 from netspec.diagnostics import Span
 from netspec.shapes import shape_text
 from netspec.views import columns
+from netspec.views.analysis_tables import arithmetic
 
 COLUMNS = (
-    *(columns.NAME, columns.KIND, columns.SHAPE, columns.NEURONS, columns.PARAMS),
-    *(columns.CONNECTIONS, columns.MACS, columns.FIELD),
+    *(columns.NAME, columns.KIND, columns.SHAPE, columns.PARAMS, columns.MACS),
+    *(columns.NEURONS, columns.CONNECTIONS, columns.FIELD),
 )
 
 _MOST_BARS = 600
@@ -55,13 +55,8 @@ def table_rows(analysis: Analysis) -> list[TableRow]:
 
 
 def _details(analysis: Analysis, part: Part) -> dict[str, object]:
-    if isinstance(part, Row):
-        span, steps = part.node.span, explain(analysis.graph, part.node)
-    else:
-        span = part.frame and part.frame.span
-        sums = {"layers": part.layers, "params": part.cost.params, "MACs": part.cost.macs}
-        steps = [(figure, f"{number:,}") for figure, number in sums.items()]
-    steps = [("shape", shape_text(part.shape)), *steps]
+    span = part.node.span if isinstance(part, Row) else part.frame and part.frame.span
+    steps = [("shape", shape_text(part.shape)), *arithmetic(analysis.graph, part)]
     return {"name": part.name, "steps": steps, "lines": _lines(analysis, span)}
 
 

@@ -11,7 +11,7 @@ from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Number, String, Text
 
 from netspec.diagnostics import Source
-from netspec.views.drawing.canvas import printable
+from netspec.views.page import printable
 
 
 class _SpecLexer(RegexLexer):

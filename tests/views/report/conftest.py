@@ -2,14 +2,20 @@ import os
 import shutil
 
 import pytest
+from selenium import webdriver
 
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
---disable-component-update --disable-sync""".split()
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 def start_browser():
-    from selenium import webdriver
-
     names = ("chromium", "chromium-browser", "google-chrome")
     program, driver = (
         next(filter(None, map(shutil.which, names)), None),

@@ -1,0 +1,248 @@
+"""The report, in Chromium."""
+
+import base64
+import io
+import json
+import shutil
+
+import pytest
+from PIL import Image
+from selenium.webdriver import ActionChains, Keys
+
+import netspec
+from netspec.training.results import Epoch, Score
+from netspec.views.report.results import Axis, confusion, curves
+from tests.support import spec_of
+
+MARKUP = "</script><b id=x>&amp;\"'"
+
+
+class Page:
+    def __init__(self, browser, path, width=1400, theme="light"):
+        self.browser = browser
+        screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        scheme = {"name": "prefers-color-scheme", "value": theme}
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [scheme]})
+        browser.get(path.as_uri())
+
+    def each(self, selector, expression="e.textContent.trim()"):
+        script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"
+        return self.browser.execute_script(script, selector)
+
+    def click(self, selector):
+        self.browser.find_element("css selector", selector).click()
+
+    def press(self, *keys):
+        ActionChains(self.browser).send_keys(*keys).perform()
+
+    def tab_to(self, selector):
+        for _ in range(30):
+            self.press(Keys.TAB)
+            if self.each(f"{selector}:focus"):
+                return
+        raise AssertionError(f"the keyboard does not reach {selector}")
+
+    @property
+    def rows(self):
+        return self.each("#layers tbody tr:not([hidden]) th")
+
+    @property
+    def marked(self):
+        return [
+            title.partition(":")[0] for title in self.each("[data-style=graph] .chosen > title")
+        ]
+
+    def contrast(self, text, ink, ground, paint):
+        """By the Web Content Accessibility Guidelines."""
+        dark, light = sorted((self.luminance(text, ink), self.luminance(ground, paint)))
+        return (light + 0.05) / (dark + 0.05)
+
+    def luminance(self, selector, style):
+        pixel = f"""(c => (c.fillStyle = getComputedStyle(e).{style}, c.fillRect(0, 0, 1, 1),
+            [...c.getImageData(0, 0, 1, 1).data]))(new OffscreenCanvas(1, 1).getContext("2d"))"""
+        red, green, blue = (
+            ((n / 255 + 0.055) / 1.055) ** 2.4 for n in self.each(selector, pixel)[0][:3]
+        )
+        return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
+    for name in ("lenet5", "resnet"):
+        netspec.report(name, folder / f"{name}.html")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(folder):
+    """Dark and bright images, and in the test part one bright image that is filed as dark."""
+    for part, count in (("train", 20), ("test", 5)):
+        for name, grey in (("dark & 'dull'", 0), ("light", 230)):
+            (images := folder / "data" / part / name).mkdir(parents=True)
+            for number in range(count):
+                Image.new("L", (4, 4), grey + number).save(images / f"{number}.png")
+    Image.new("L", (4, 4), 255).save(folder / "data/test/dark & 'dull'/odd.png")
+    (folder / "shade.net").write_text(spec_of("input(4x4x1); flatten; dense(2, act=softmax)"))
+    options = {"data": folder / "data", "epochs": 6, "batch": 4, "lr": 0.1, "out": folder / "run"}
+    return netspec.train(folder / "shade.net", **options).folder
+
+
+def test_it_holds_the_figures_the_spec_and_the_code(browser, folder):
+    page = Page(browser, folder / "lenet5.html")
+    figures = dict(zip(page.each("header dt"), page.each("header dd"), strict=True))
+    assert (figures["Parameters"], figures["Connections"]) == ("60,000", "340,908")
+    assert page.rows == ["input1", "C1", "S2", "C3", "S4", "C5", "flatten1", "F6", "Output"]
+    assert set(page.each("#expectations td:first-child")) == {"passed"}
+    assert "".join(page.each("#code .line", "e.textContent")) == netspec.build("lenet5")
+    assert (
+        "".join(page.each("#spec .line", "e.textContent")) == netspec.load("lenet5").sources[0].text
+    )
+    assert page.each(".bars > :nth-child(2)", "e.title") == [
+        "C1: 156",
+        "C1: 117,600",
+        "C1: 18.4 KiB",
+    ]
+    c5, f6 = page.each("figure:first-of-type .bars i", "e.offsetHeight")[-2:]
+    assert f6 / c5 == pytest.approx(10_164 / 48_120, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "target",
+    ["#layers [data-start='3']", "[data-style=graph] [data-start='3']", ".bars [data-start='3']"],
+)
+def test_choosing_a_layer_marks_it_everywhere_and_shows_its_arithmetic(browser, folder, target):
+    page = Page(browser, folder / "lenet5.html")
+    page.click(target)
+    assert page.marked == page.each("[aria-selected=true] th") == ["C3"]
+    lines = page.each("#spec .chosen")
+    assert lines[0].startswith("C3: conv(16")
+    assert lines[-1].endswith("])")
+    assert "60·(5·5) + 16 = 1,516" in page.each("#chosen dd")
+
+
+def test_the_keyboard_alone_is_enough(browser, folder):
+    page = Page(browser, folder / "resnet.html")
+    page.tab_to("[value=graph]")
+    page.press(Keys.RIGHT)
+    assert page.each(".diagram", "e.checkVisibility()") == [False, True]
+    page.tab_to("#layers tr")
+    folded = page.rows
+    assert folded[:6] == ["input1", "stem", "maxpool1", "unit1", "unit2", "unit3"]
+    page.press(*[Keys.DOWN] * 5, Keys.RIGHT)
+    assert page.rows[6:11] == ["conv_bn1", "conv_bn2", "conv_bn3", "add1", "relu1"]
+    page.press(Keys.DOWN, Keys.DOWN, Keys.ENTER, Keys.RIGHT)
+    assert page.each("#chosen h3") == ["unit3.conv_bn2.conv1"]
+    assert page.marked == ["unit2.conv_bn2"]  # unit2 and unit3 are drawn once
+    assert len(page.each("#spec .caller")) >= 2
+    page.press(*[Keys.LEFT] * 4)
+    assert page.rows == folded
+    page.press(Keys.END)
+    assert page.marked == ["dense1"]
+    page.press(Keys.ESCAPE)
+    assert page.marked == []
+    page.tab_to("#spec .panel")
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_both_themes_can_be_read_and_the_button_swaps_them(browser, folder, theme):
+    page = Page(browser, folder / "lenet5.html", theme=theme)
+    page.click("#layers [data-start='1']")
+    for dark in (theme == "dark", theme != "dark"):
+        assert (page.luminance("body", "backgroundColor") < 0.1) == dark
+        assert page.contrast(".note", "color", "body", "backgroundColor") > 4.5
+        assert (
+            page.contrast("[aria-selected] td", "color", "[aria-selected]", "backgroundColor") > 4.5
+        )
+        for family in ("convolution", "pooling", "dense"):
+            assert page.contrast(f"g.{family} .faint", "fill", f"g.{family} .body", "fill") > 4.5
+        page.click("#theme")
+
+
+def test_a_narrow_screen_does_not_scroll_sideways(browser, folder, run):
+    netspec.report(run, folder / "narrow.html")
+    for name in ("resnet", "narrow"):
+        page = Page(browser, folder / f"{name}.html", width=340)
+        page.click("#layers [data-start='1'] th")
+        assert page.each("html", "e.scrollWidth <= e.clientWidth") == [True]
+        (sheet,) = page.each("#chosen", "e.getBoundingClientRect().toJSON()")
+        assert 400 < sheet["top"] < sheet["bottom"] <= 800
+
+
+def test_a_run_adds_its_results_and_nothing_is_fetched(browser, cli, folder, run):
+    path = folder / "run.html"
+    assert cli("report", folder / "shade.net", "--run", run, "-o", path).status == 0
+    browser.get_log("performance")
+    page = Page(browser, path)
+    assert page.each(".curves polyline", "e.points.length") == [6] * 4
+    assert page.each(".confusion tbody th") == ["dark & 'dull'", "light"]
+    assert page.each(".confusion tbody td") == ["5", "1", "0", "5"]
+    assert page.each(".mistakes b") == ["dark & 'dull'", "light"]
+    (source,) = page.each(".mistakes img", "e.naturalWidth && e.src")
+    thumbnail = Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2])))
+    assert thumbnail.convert("L").getextrema() == (255, 255)
+
+    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
+    urls = {
+        e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"
+    }
+    assert {url for url in urls if not url.startswith("data:")} == {path.as_uri()}
+    assert browser.get_log("browser") == []
+    assert str(folder) not in path.read_text(encoding="utf-8")
+
+
+def test_names_and_comments_stay_text(browser, tmp_path):
+    spec = tmp_path / "a&b'.net"
+    (tmp_path / "parts.net").write_text("\n\nblock head() { dense(2) }\n")
+    spec.write_text(f'# {MARKUP}\nuse "parts.net"\nnet N(note="") {{ input(4); head }}\n')
+    graph = netspec.load(spec, note=json.dumps(MARKUP))
+    netspec.report(graph, tmp_path / "r.html")
+    page = Page(browser, tmp_path / "r.html")
+    assert page.each("#x") == []
+    assert page.each("header p") == [MARKUP]
+    assert page.each("h1") == [f"N(note={json.dumps(MARKUP)})"]
+    assert page.each("#spec h3") == [spec.name, "parts.net"]
+    page.click("#layers [aria-level='2']")
+    assert page.each("#spec .chosen") == ["block head() { dense(2) }"]
+
+
+def test_a_run_must_be_of_this_net_and_is_not_overwritten(cli, run, tmp_path):
+    assert "another net" in cli("report", "lenet5", "--run", run, "-o", tmp_path / "r.html").stderr
+    assert (
+        "no run folder"
+        in cli("report", "lenet5", "--run", tmp_path, "-o", tmp_path / "r.html").stderr
+    )
+    assert "would be lost" in cli("report", run, "-o", run / "history.csv").stderr
+    assert cli("report", run, "--set", "n=1", "-o", tmp_path / "r.html").status == 2
+    assert not (tmp_path / "r.html").exists()
+
+
+def test_an_unfinished_run_has_its_curves(run, tmp_path):
+    shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns("metrics.json"))
+    netspec.report(tmp_path / "run", tmp_path / "run" / "report.html")
+    html = (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
+    assert "has not finished" in html
+    assert html.count("<polyline") == 4
+
+
+def test_a_net_too_large_to_draw_still_has_a_report(tmp_path):
+    graph = netspec.loads(spec_of("x: input(2x2x1); repeat 400 { conv(1, 1); add(x) }"))
+    netspec.report(graph, tmp_path / "r.html")
+    html = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "There is no diagram" in html
+    assert "the largest of 2 layers" in html
+
+
+def test_curves_leave_out_what_was_not_measured():
+    rest = {"lr": 1, "seconds": 1, "images_per_second": 1}
+    (loss,) = curves([Epoch(epoch=1, loss=2, **rest), Epoch(epoch=2, loss=float("nan"), **rest)])
+    assert loss.series == {"training": [(1, 2)]}
+    assert Axis.around([3, 47]).ticks == [0, 10, 20, 30, 40, 50]
+
+
+def test_of_many_classes_the_confused_ones_are_shown():
+    matrix = [[int(a == b) + 7 * ((a, b) == (90, 60)) for b in range(100)] for a in range(100)]
+    names = tuple(map(str, range(100)))
+    shown = confusion(Score.model_construct(class_names=names, confusion=matrix))
+    assert (shown.names[-2:], shown.rows[-1][-2:], len(shown.rows)) == (["60", "90"], [7, 1], 30)
