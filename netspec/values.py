@@ -48,8 +48,14 @@ def spell(value: object) -> str:
         case tuple() if len(value) > 1 and all(type(n) is int and n >= 0 for n in value):
             return shape_text(value)
         case tuple():
-            return f"({', '.join(map(spell, value))}{',' if len(value) == 1 else ''})"
+            return _in_parentheses(value)
     return str(value)
+
+
+def _in_parentheses(value: object) -> str:
+    if type(value) is not tuple:
+        return spell(value)
+    return f"({', '.join(map(_in_parentheses, value))}{',' if len(value) == 1 else ''})"
 
 
 def brief(value: object) -> str:

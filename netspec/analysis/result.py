@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from netspec.analysis.expectations import Actual, Verdict, judge
 from netspec.analysis.figures import Cost, Row, Totals, measure
-from netspec.diagnostics import SpecError
+from netspec.diagnostics import Diagnostic, SpecError
 from netspec.elaborate.expectations import RESULT_FIGURES
 from netspec.graph import Expectation, Graph
 
@@ -30,13 +30,14 @@ class Analysis:
         """Whether no expectation fails."""
         return all(verdict.status != "failed" for verdict in self.expectations)
 
+    @property
+    def failures(self) -> list[Diagnostic]:
+        """An error for each expectation that fails."""
+        return [each.diagnostic() for each in self.expectations if each.status == "failed"]
+
     def require_passed(self) -> None:
-        """Raise a SpecError for the expectations that fail, if any do."""
-        failed = {
-            each.expectation.span: each for each in self.expectations if each.status == "failed"
-        }
-        if failed:
-            raise SpecError.of([verdict.diagnostic() for verdict in failed.values()])
+        if not self.passed:
+            raise SpecError.of(self.failures)
 
     @cached_property
     def by_name(self) -> dict[str, Row]:

@@ -58,8 +58,7 @@ def command(
         analyses = _analyze_all(specs, settings, input_shape)
         text = analysis_text(*analyses, format=format, detail=detail, page=stdout_page())
         typer.echo(text, nl=False)
-        verdicts = [verdict for analysis in analyses for verdict in analysis.expectations]
-        if failures := [each.diagnostic() for each in verdicts if each.status == "failed"]:
+        if failures := [failure for analysis in analyses for failure in analysis.failures]:
             raise SpecError.of(failures)
 
     if watch:

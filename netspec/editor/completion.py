@@ -5,7 +5,6 @@ from functools import cache
 
 from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
-from pydantic import PlainValidator
 
 from netspec.editor.cursor import BUILT_IN, Call, Cursor
 from netspec.editor.hover import declaration, markdown, reference
@@ -18,6 +17,7 @@ from netspec.layers.arguments import (
     INITIALIZERS,
     ArgumentError,
     Arguments,
+    Checked,
     UnknownNameError,
 )
 from netspec.recipe import AUGMENTATIONS, LOSSES, SCHEDULES
@@ -143,8 +143,8 @@ def _symbols(model: type[Arguments], argument: str) -> list[str]:
     field = model.model_fields.get(argument)
     for check in field.metadata if field else ():
         try:
-            if isinstance(check, PlainValidator):
-                check.func(Symbol(""))  # type: ignore[call-arg]
+            if isinstance(check, Checked):
+                check.check(Symbol(""))
         except ArgumentError as error:
             return error.known if isinstance(error, UnknownNameError) else []
     return []

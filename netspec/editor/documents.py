@@ -155,6 +155,5 @@ class Project:
                 outcome.analysis = Analysis(error.graph)
             return outcome
         outcome.analysis = Analysis(graph)
-        failed = (each for each in outcome.analysis.expectations if each.status == "failed")
-        outcome.diagnostics += [*graph.warnings, *(each.diagnostic() for each in failed)]
+        outcome.diagnostics += [*graph.warnings, *outcome.analysis.failures]
         return outcome

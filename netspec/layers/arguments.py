@@ -41,10 +41,10 @@ class Checked:
     """
 
     def __init__(self, check: Callable[[object], object]) -> None:
-        self._check = check
+        self.check = check
 
     def __get_pydantic_core_schema__(self, *_: object) -> core_schema.CoreSchema:
-        return core_schema.no_info_plain_validator_function(self._check)
+        return core_schema.no_info_plain_validator_function(self.check)
 
 
 class Arguments(BaseModel):

@@ -121,7 +121,8 @@ class Resizing(Reshaping):
 
     def arguments(self) -> list[tuple[str | None, str]]:
         first = self.positional()[0]
-        return [(None if key == first else key, text) for key, text in super().arguments()]
+        given = sorted(super().arguments(), key=lambda argument: argument[0] != "to")
+        return [(None if key == first else key, text) for key, text in given]
 
 
 class Crop(Resizing):

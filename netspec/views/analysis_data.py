@@ -22,7 +22,6 @@ def analysis_data(analysis: Analysis, detail: Detail) -> Data:
     if detail.explain:
         for layer, node in zip(layers, graph.nodes, strict=True):
             layer["explain"] = {name.lower(): text for name, text in explain(graph, node)}
-    failures = [each.diagnostic() for each in analysis.expectations if each.status == "failed"]
     data: Data = {
         "net": graph.name,
         "settings": graph.settings,
@@ -37,7 +36,7 @@ def analysis_data(analysis: Analysis, detail: Detail) -> Data:
         ],
         "totals": analysis.totals._asdict(),
         "expectations": [*map(_verdict_data, analysis.expectations)],
-        "diagnostics": [*map(_diagnostic_data, (*graph.warnings, *failures))],
+        "diagnostics": [*map(_diagnostic_data, (*graph.warnings, *analysis.failures))],
     }
     if detail.batch:
         data["memory"] = _memory_data(memory(analysis, detail.batch, detail.dtype))
