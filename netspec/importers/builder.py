@@ -1,6 +1,6 @@
 """Collects the layers that a reader finds, and everything that it cannot import."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -62,22 +62,26 @@ class Builder:
         self._bare: dict[Hashable, Step] = {}
         self._problems: list[str] = []
         self._warnings: dict[str, dict[str, None]] = {}
+        self._loose_ends: list[Step] = []
+        """What failed nodes read. It reaches no output, and may hold faults of its own."""
         self._name = ""
 
     @contextmanager
-    def node(self, name: str, kind: str) -> Iterator[None]:
+    def node(self, name: str, kind: str, reads: Iterable[Step] = ()) -> Iterator[None]:
         """Names the steps of one source node, and notes why it failed, if it does."""
         self._name = name
         try:
             yield
+            return
         except (UnsupportedError, ShapeError) as error:
-            self._problems.append(f"`{name}` ({kind}): {error}")
+            reason = str(error)
         except ValidationError as error:
             first = error.errors()[0]
             reason = " ".join((*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")))
-            self._problems.append(f"`{name}` ({kind}): {reason}")
         except MALFORMED as error:
-            self._problems.append(f"`{name}` ({kind}): it is malformed ({error!r})")
+            reason = f"it is malformed ({error!r})"
+        self._problems.append(f"`{name}` ({kind}): {reason}")
+        self._loose_ends += reads
 
     def warn(self, message: str, name: str = "") -> None:
         self._warnings.setdefault(message, {})[name or self._name] = None
@@ -110,7 +114,7 @@ class Builder:
         ends: list[Step] = []
         for self._name, step in results:
             ends.append(self.add(Linear(), step) if step in ends else step)
-        steps, ends = simplify(self._steps, ends)
+        steps, ends = simplify(self._steps, ends + self._loose_ends)
         for step in steps:
             if isinstance(step.layer, Fragment):
                 self._problems.append(f"`{step.name}` ({step.layer.op}): {NO_SUCH_LAYER}")

@@ -47,11 +47,14 @@ class View(NamedTuple):
     def channel_axis(self) -> int:
         """The axis that holds the step's channels, or the likeliest one after a reshape."""
 
-        def fitness(axis: int) -> tuple[bool, bool, bool]:
+        def fitness(axis: int) -> tuple[int, bool, bool]:
             moved = self.transposed(to_end(axis, len(self.shape)))
-            if not (moved and moved.in_order):
-                return False, False, False
-            return True, moved.shape == self.step.shape, moved.shape[-1] == self.step.shape[-1]
+            if not moved:
+                return 0, False, False
+            # With the right axis last, the positions stay in order, even after a channel shuffle.
+            size, stride = moved.runs[0] if moved.runs else (1, 1)
+            ordered = size if size * stride == prod(self.shape) else 0
+            return ordered, moved.shape == self.step.shape, moved.shape[-1] == self.step.shape[-1]
 
         return max(range(len(self.shape)), key=fitness)
 

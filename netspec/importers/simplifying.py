@@ -6,6 +6,7 @@ from netspec.importers.padding import plainest, with_cuts, with_zeros
 from netspec.importers.steps import BIAS, Array, Penalty, Step, decimal
 from netspec.layers import (
     Activation,
+    Add,
     BatchNorm,
     Conv,
     Crop,
@@ -33,6 +34,7 @@ def simplify(steps: Sequence[Step], ends: Sequence[Step]) -> tuple[list[Step], l
     net.fold_padding()
     for join in (_cropped, _activated, _penalized):
         net.fold_readers(join)
+    net.put_shortcuts_last()
     for group in net.groups():
         if layer := _agreed(group, _canonical):
             _set_layer(group, layer)
@@ -87,6 +89,14 @@ class _Net:
                 for step in group:
                     step.inputs = list(step.inputs[0].inputs)
         self.tidy()
+
+    def put_shortcuts_last(self) -> None:
+        """x + f(x) as f(x) + x, which is how `residual` has it."""
+        for step in self.steps:
+            if isinstance(step.layer, Add) and len(step.inputs) == 2:
+                first, second = map(self._only_reader, step.inputs)
+                if second and not first:
+                    step.inputs.reverse()
 
     def fold_readers(self, join: Callable[[Step, Layer], Layer | None]) -> None:
         """Let a step take in its only reader, where `join` has one layer for the two."""

@@ -36,6 +36,8 @@ class Constant(NamedTuple):
 class Fragment(Layer):
     """A piece of an idiom, such as the Erf of a gelu. One that is left over is an error."""
 
+    kind = "fragment"
+
     op: str
     shape: Shape | None = None
 

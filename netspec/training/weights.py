@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from netspec.codegen import keras_names
 from netspec.diagnostics import ModelError, counted, did_you_mean
 from netspec.files import replacing
-from netspec.graph import Graph
+from netspec.graph import Graph, Node
 from netspec.importers.keras_files import array, layer_arrays, member, open_weights
 from netspec.limits import ERRORS
 from netspec.shapes import shape_text
@@ -53,11 +53,14 @@ def weighted_layers(model: keras.Model, graph: Graph) -> dict[str, keras.Layer]:
 def labelled_layers(
     model: keras.Model, graph: Graph, labels: Iterable[str]
 ) -> dict[str, keras.Layer]:
-    """By node name, the layers with weights that some labels, block calls or layers hold."""
+    """By node name, the layers with weights that some labels, block calls or layers hold.
+
+    `LABEL: here` holds every layer that leads to it.
+    """
     weighted, found = weighted_layers(model, graph), {}
     for label in labels:
         if region := graph.regions.get(label):
-            nodes = graph.nodes[region.start : region.stop]
+            nodes = graph.nodes[region.start : region.stop] or _leading_to(graph, region.result)
         elif label in graph.by_name:
             nodes = (graph.by_name[label],)
         else:
@@ -71,6 +74,14 @@ def labelled_layers(
             raise ModelError(f"`{label}` holds no layer with weights")
         found |= {name: weighted[name] for name in owners}
     return found
+
+
+def _leading_to(graph: Graph, name: str) -> tuple[Node, ...]:
+    needed = {name}
+    for node in reversed(graph.nodes):
+        if node.name in needed:
+            needed.update(node.inputs)
+    return tuple(node for node in graph.nodes if node.name in needed)
 
 
 def load_weights(

@@ -72,9 +72,12 @@ class _Reader:
                 values[source] = self._run(nested, nested.in_input_order(arguments[0]))
                 continue
             values[source] = [None]
-            with self._builder.node(saved.names[-1], saved.kind):
+            reads = (each.step for each in flat(arguments) if isinstance(each, View))
+            with self._builder.node(saved.names[-1], saved.kind, reads):
                 if saved.kind == "Lambda":
                     raise UnsupportedError("it holds Python code, which netspec never runs")
+                if saved.kind.startswith("Random"):
+                    raise UnsupportedError("in netspec, augmentation is part of `train(...)`")
                 if saved.kind not in RULES:
                     raise UnsupportedError(NO_SUCH_LAYER)
                 if None not in flat(arguments[:1]) and None not in arguments:

@@ -37,19 +37,20 @@ class Saved:
 class SavedModel:
     def __init__(self, path: Path, entry: dict[str, Any]) -> None:
         self._path = path
-        self._shared: dict[int, Saved] = {}
+        self._by_name: dict[tuple[str, ...], Saved] = {}
         self.layers: list[Saved] = []
         self.root = self._read(entry, (), "")
 
     def _read(self, entry: dict[str, Any], names: tuple[str, ...], group: str) -> Saved:
-        if (identity := entry.get("shared_object_id")) in self._shared:
-            return self._shared[identity]
         config = entry["config"]
         config = {"layers": config} if isinstance(config, list) else config  # Keras 2.1 and older
         saved = Saved(kind_of(entry), config, names, group)
+        # A layer that several nested models share is in each one's config, but is stored once.
+        namesake = self._by_name.setdefault((saved.kind, *names[-1:]), saved)
+        alike = namesake is not saved and _plain(namesake.config) == _plain(config)
+        if alike and not self._is_stored(group):
+            return namesake
         self.layers.append(saved)
-        if identity:
-            self._shared[identity] = saved
         ordinals = Counter[str]()
         for part in config["layers"] if saved.is_model else ():
             name = part.get("name") or part["config"]["name"]
@@ -58,6 +59,16 @@ class SavedModel:
             ordinals[stem] += 1
             saved.parts.append((self._read(part, (*names, name), place), part))
         return saved
+
+    def _is_stored(self, group: str) -> bool:
+        return self._path.suffix.lower() != ".keras" or f"{group}vars" in self._groups
+
+    @cached_property
+    def _groups(self) -> set[str]:
+        groups: set[str] = set()
+        with open_weights(self._path) as file:
+            file.visit(groups.add)
+        return groups
 
     def weights(self, layer: Saved) -> list[Array]:
         return self._arrays.get(layer, [])
@@ -83,6 +94,11 @@ def kind_of(entry: dict[str, Any]) -> str:
     if module.partition(".")[0] not in _KERAS_MODULES:
         return f"{module}.{kind}"
     return f"ops.{kind}" if ".ops" in module else kind
+
+
+def _plain(config: dict[str, Any]) -> dict[str, Any]:
+    """Less the objects in it, which Keras marks differently when it meets them again."""
+    return {key: value for key, value in config.items() if not isinstance(value, dict)}
 
 
 def _snake_case(name: str) -> str:

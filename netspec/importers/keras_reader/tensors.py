@@ -140,7 +140,11 @@ def _identity(call: Call) -> View:
 
 @rule("Flatten")
 def _flatten(call: Call) -> View:
-    return call.apply(layers.Flatten())
+    view = layout.transpose(
+        call.builder, call.x, layout.to_end(call.channel_axis, len(call.x.shape))
+    )
+    step = call.builder.add(layers.Flatten(), view.step)
+    return View(step, step.shape, view.runs)
 
 
 @rule("Reshape", "ops.Reshape")

@@ -12,6 +12,8 @@ from netspec.importers.layout import View
 from netspec.importers.onnx_reader.files import constant_of
 from netspec.importers.steps import Constant, UnsupportedError, decimal
 
+_MOST_NUMBERS = 10_000
+
 
 @dataclass
 class Call:
@@ -46,6 +48,8 @@ class Call:
     def numbers(self, name: str, index: int, default: Any = None) -> Any:
         """A list that old operator sets hold in an attribute, and later ones in an input."""
         if (constant := self.optional(index)) is not None:
+            if prod(constant.shape) > _MOST_NUMBERS:
+                raise UnsupportedError(f"its input `{self.node.input[index]}` is too long")
             return constant.load().ravel().tolist() or default
         value = self.attributes.get(name, default)
         return [value] if isinstance(value, int | float) else value

@@ -49,7 +49,10 @@ class _Reader:
     def read(self, input_shape: str | None) -> Imported:
         self._read_inputs(input_shape)
         for node in self._nodes:
-            with self._builder.node(_name(node), node.op_type):
+            reads = (
+                each.step for each in map(self._values.get, node.input) if isinstance(each, View)
+            )
+            with self._builder.node(_name(node), node.op_type, reads):
                 self._read_node(node)
             for name in node.output:
                 if name in self._needed and name not in self._values:

@@ -185,10 +185,23 @@ def _slice(call: Call) -> View:
     return operations.cut(call.builder, call.x, {axis - 1: part for axis, part in parts.items()})
 
 
+@rule("Gather")
+def _gather(call: Call) -> View:
+    """x[:, n], which PyTorch's GoogLeNet and Inception begin with."""
+    x, index = call.x, call.constant(1)
+    axis = inner_axis(call.attributes.get("axis", 0), x)
+    if index.shape:
+        raise UnsupportedError("it picks several places, and netspec one or a range")
+    start = range(x.shape[axis])[index.load().item()]
+    picked = operations.cut(call.builder, x, {axis: slice(start, start + 1)})
+    return layout.reshape(picked, x.shape[:axis] + x.shape[axis + 1 :])
+
+
 @rule("Split")
 def _split(call: Call) -> Sequence[View]:
     axis = inner_axis(call.attributes.get("axis", 0), call.x)
-    count = call.attributes.get("num_outputs", len(call.node.output))
+    count = len(call.node.output)
+    call.attributes.require("num_outputs", count)
     sizes = call.numbers("split", 1, [-(-call.x.shape[axis] // count)] * count)
     return operations.split(call.builder, call.x, axis, sizes)
 
