@@ -1,6 +1,7 @@
 """Checking labels against the net's outputs, and numbering the classes."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -126,7 +127,10 @@ def _class_labels(array: Array, task: Task, where: str) -> Array:
         wanted = f"a class for each {each}, as a number or as a one-hot row of {task.classes:,}"
         raise _mismatch(array, task, where, wanted)
     if array.dtype.kind in "SU":
-        return np.strings.decode(array, errors="replace") if array.dtype.kind == "S" else array
+        text = np.strings.decode(array, errors="replace") if array.dtype.kind == "S" else array
+        # macOS writes the é of a folder's name as two characters, and Linux as one.
+        used, rows = np.unique(text, return_inverse=True)
+        return np.array([unicodedata.normalize("NFC", name) for name in used.tolist()])[rows]
     if task.positions and task.classes == 2 and np.isin(array, (0, 255)).all():
         return array.astype(bool)  # a mask that was saved as an image
     if array.dtype.kind == "f" and (broken := array[array % 1 != 0]).size:

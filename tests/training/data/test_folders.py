@@ -41,6 +41,12 @@ def test_parts_above_the_classes(tmp_path):
         load(tmp_path)
 
 
+def test_an_accent_is_one_class_however_it_is_encoded(tmp_path):
+    class_folders(tmp_path / "train", ["a", "b", "cafe\u0301"])
+    class_folders(tmp_path / "test", ["caf\xe9"], count=1)
+    assert contents(load(tmp_path).test)[1].tolist() == [2]
+
+
 def test_train_may_be_a_class(tmp_path):
     names = ("bus", "ship", "train")
     assert load(class_folders(tmp_path, names)).class_names == names
