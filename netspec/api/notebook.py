@@ -22,17 +22,22 @@ class CellError(NetspecError):
 def load_ipython_extension(shell: "InteractiveShell") -> None:
     """Register the `%%netspec` cell magic. IPython calls this for `%load_ext netspec`."""
     from IPython.core.error import UsageError
-    from IPython.core.magic_arguments import argument, magic_arguments, parse_argstring
+    from IPython.core.magic_arguments import MagicArgumentParser
     from IPython.display import display
 
-    @magic_arguments("netspec")
-    @argument("name", nargs="?", help="The variable that gets the net; by default, its own name.")
-    @argument("--set", action="append", default=[], metavar="NAME=EXPRESSION")
-    @argument("--style", choices=("graph", "maps"), default="graph")
-    @argument("--depth", type=int)
+    parser = MagicArgumentParser(prog="%%netspec")
+    parser.add_argument("name", nargs="?")
+    parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--style", choices=("graph", "maps"), default="graph")
+    parser.add_argument("--depth", type=int)
+
     def netspec(line: str, cell: str) -> None:
-        """Show the table and the diagram of the spec in this cell, and keep its net."""
-        options = parse_argstring(netspec, line)
+        """%%netspec [VARIABLE] [--set NAME=EXPRESSION] [--style graph|maps] [--depth N]
+
+        Show the table and the diagram of the spec in this cell. Its net is kept in VARIABLE,
+        or else under its own name.
+        """
+        options = parser.parse_argstring(line)
         settings = [setting.strip("'\"").partition("=") for setting in options.set]
         if not all(name and expression for name, _, expression in settings):
             raise UsageError("--set takes NAME=EXPRESSION")

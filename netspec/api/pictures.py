@@ -78,7 +78,8 @@ def report(spec: Spec, path: File, /, *, run: File | None = None) -> Analysis:
     from netspec.views.report import report_html
 
     if not isinstance(spec, Graph) and is_run(spec):
-        spec, run = Run(spec).graph, run or spec
+        run = run or spec
+        spec = Run(spec).graph
     graph, trained = load(spec), Run(run) if run else None
     if trained:
         _refuse(path, (each for each in trained.folder.rglob("*") if each.suffix != ".html"))

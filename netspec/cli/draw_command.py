@@ -8,7 +8,6 @@ import typer
 from netspec.analysis import Analysis
 from netspec.api.pictures import check_drawing, draw, refuse_to_overwrite
 from netspec.cli.common import InputOption, SetOption, SpecArgument, load_net
-from netspec.diagnostics import SpecError
 
 
 def command(
@@ -37,10 +36,5 @@ def command(
     graph = load_net(spec, settings, input_shape)
     refuse_to_overwrite(output, spec, graph)
     draw(graph, output, style=style, depth=depth)
-    fail_on_expectations(Analysis(graph))
-
-
-def fail_on_expectations(analysis: Analysis) -> None:
-    """The file is written all the same: it may be what shows the mistake."""
-    if failed := [each for each in analysis.expectations if each.status == "failed"]:
-        raise SpecError.of([verdict.diagnostic() for verdict in failed])
+    # The file is written first: it may be what shows the mistake.
+    Analysis(graph).require_passed()

@@ -8,7 +8,6 @@ import typer
 from netspec.api.pictures import refuse_to_overwrite, report
 from netspec.api.specs import Spec
 from netspec.cli.common import InputOption, SetOption, load_net
-from netspec.cli.draw_command import fail_on_expectations
 
 
 def command(
@@ -35,4 +34,4 @@ def command(
         refuse_to_overwrite(output, spec, net)
     elif settings or input_shape or run:
         raise typer.BadParameter("a run folder as SPEC takes no --set, --input or --run")
-    fail_on_expectations(report(net, output, run=run))
+    report(net, output, run=run).require_passed()

@@ -7,8 +7,9 @@ from netspec.analysis import Analysis
 from netspec.views.drawing import canvas, captions, graph_style, maps_style
 from netspec.views.drawing.canvas import Picture
 from netspec.views.drawing.dot_source import dot_source
+from netspec.views.drawing.items import leaves
 from netspec.views.drawing.layout import TooLargeError, require_at_most
-from netspec.views.drawing.outline import Outline, leaves
+from netspec.views.drawing.outline import Outline
 
 __all__ = ["Picture", "Style", "TooLargeError", "dot", "notice", "picture"]
 

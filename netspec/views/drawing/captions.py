@@ -10,7 +10,8 @@ from netspec.graph import Node
 from netspec.shapes import Shape
 from netspec.views.analysis_tables import net_title
 from netspec.views.columns import layer_text
-from netspec.views.drawing.outline import Item, Outline
+from netspec.views.drawing.items import Item
+from netspec.views.drawing.outline import Outline
 
 # The shapes show what padding does, and the other arguments do not change the structure.
 _SHOWN = ("stride", "dilation", "groups", "multiplier", "to", "mode")
@@ -54,7 +55,7 @@ def is_labelled(outline: Outline, item: Item) -> bool:
     """Whether the spec gave the item its name."""
     if item.block:
         return not re.fullmatch(rf"(.*\.)?{re.escape(item.block)}_?\d+", item.name)
-    return item.name in outline.analysis.graph.regions
+    return item.name in outline.graph.regions
 
 
 def name_of(item: Item, within: str = "", most: int = 30) -> str:
@@ -67,6 +68,11 @@ def name_of(item: Item, within: str = "", most: int = 30) -> str:
     if stem != last and re.fullmatch(rf"{re.escape(stem)}\d+", item.name.rpartition(".")[2]):
         return f"{name}–{last.removeprefix(stem)}"
     return f"{name} … {shortened(last, most)}"
+
+
+def title_of(item: Item, within: str) -> str:
+    """Of a frame. The boxes of a plain repeat carry the names."""
+    return "repeat" if item.last_name and not item.block else name_of(item, within)
 
 
 def count_of(item: Item) -> str:
@@ -110,7 +116,7 @@ def notes_on(node: Node, is_main: bool) -> list[str]:
 def _operation(outline: Outline, node: Node) -> tuple[str, list[str]]:
     if not node.inputs:
         return node.kind, []
-    layer = node.layer.canonical(outline.analysis.graph.input_shape(node))
+    layer = node.layer.canonical(outline.graph.input_shape(node))
     arguments = [(key, re.sub(r"(?<=\d)x", "×", text)) for key, text in layer.arguments()]
     required = [text for key, text in arguments if key is None and not text.startswith("[")]
     if layer.family == "convolution":

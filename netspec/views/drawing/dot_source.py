@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from netspec.views.drawing import captions
 from netspec.views.drawing.canvas import COLOURS, FAINT, WIRE
 from netspec.views.drawing.graph_style import box_lines, output_names, with_outputs
-from netspec.views.drawing.outline import Item, Outline, leaves
+from netspec.views.drawing.items import Item, leaves
+from netspec.views.drawing.outline import Outline
 from netspec.views.page import printable
 
 
@@ -27,14 +28,14 @@ def dot_source(outline: Outline, items: Sequence[Item]) -> str:
         shape = f'" {captions.shape_label(outline.nodes[tensor].shape)}"'
         lines.append(f"{names[source]} -> {names[target]} [label={shape}];")
     body = "".join(f"  {line}\n" for line in lines)
-    return f"digraph {_quoted(outline.analysis.graph.name)} {{\n{body}}}\n"
+    return f"digraph {_quoted(outline.graph.name)} {{\n{body}}}\n"
 
 
 def _statements(outline: Outline, items: Sequence[Item], within: str) -> Iterator[str]:
     for item in items:
         count = captions.count_of(item)
         if item.children:
-            title = _quoted(f"{captions.name_of(item, within)} {count}".strip())
+            title = _quoted(f"{captions.title_of(item, within)} {count}".strip())
             yield f"subgraph cluster_{item.start}_{item.end}_{item.times} {{"
             yield f'  graph [label={title}, labeljust=l, style=rounded, color="{WIRE}"];'
             inside = _statements(outline, item.children, item.scope)

@@ -8,8 +8,9 @@ from xml.etree.ElementTree import Element
 
 from netspec.views.drawing import canvas, captions, layout
 from netspec.views.drawing.canvas import COLOURS, Colour, Point, Text
+from netspec.views.drawing.items import Flow, Item, in_drawing_order
 from netspec.views.drawing.layout import Box, Layout, Link, Spacing
-from netspec.views.drawing.outline import Flow, Item, Outline, in_drawing_order
+from netspec.views.drawing.outline import Outline
 from netspec.views.page import printable
 
 MOST_BOXES = 110
@@ -61,7 +62,7 @@ def box_lines(outline: Outline, item: Item, within: str) -> tuple[list[Text], st
 def with_outputs(outline: Outline, items: Sequence[Item]) -> list[Flow]:
     """The flows among the items, and to the net's outputs, which count on from the items."""
     flows = outline.flows(items)
-    for target, output in enumerate(outline.analysis.graph.outputs, len(items)):
+    for target, output in enumerate(outline.graph.outputs, len(items)):
         tensor = outline.index[output.node]
         source = bisect_right(items, tensor, key=lambda item: item.start) - 1
         flows.append(Flow(source, target, tensor))
@@ -69,7 +70,7 @@ def with_outputs(outline: Outline, items: Sequence[Item]) -> list[Flow]:
 
 
 def output_names(outline: Outline) -> list[str]:
-    outputs = outline.analysis.graph.outputs
+    outputs = outline.graph.outputs
     names = (captions.shortened(output.name, 30) for output in outputs)
     return [f"output: {name}" if len(outputs) > 1 else "output" for name in names]
 
@@ -156,7 +157,8 @@ def _output(name: str) -> _Tile:
 
 def _frame(outline: Outline, item: Item, within: str, shift: int) -> _Tile:
     """An open block is laid out by itself, and is one box to what lies around it."""
-    children = [_tile(outline, child, item.scope, shift) for child in item.children]
+    scope = item.scope
+    children = [_tile(outline, child, scope, shift) for child in item.children]
     way_in, way_out = (_Tile(Element("g"), layout.JUNCTION, takes_arrow=False) for _ in range(2))
     tiles = [way_in, *children, way_out]
     flows = [Flow(s + 1, t + 1, tensor) for s, t, tensor in outline.flows(item.children)]
@@ -164,14 +166,10 @@ def _frame(outline: Outline, item: Item, within: str, shift: int) -> _Tile:
     labels = [label if flow.source else None for flow, label in zip(flows, labels, strict=True)]
     flows.append(Flow(len(children), len(children) + 1, item.stop - 1))
     labels.append(None)
-    links = _links(flows, labels)
-    # Branches need some height to fan out in.
-    if (fan := sum(link.source == 0 for link in links)) > 1:
-        room = (1, min(3 * fan + 5, 40))
-        links = [link if link.source else link._replace(label=room) for link in links]
-    placed = layout.arrange([tile.box for tile in tiles], links, _SPACING)
+    placed = layout.arrange([tile.box for tile in tiles], _links(flows, labels), _SPACING)
+    fan = sum(flow.source == 0 for flow in flows)
 
-    title = Text(captions.name_of(item, within), 8.5, bold=True)
+    title = Text(captions.title_of(item, within), 8.5, bold=True)
     count = Text(captions.count_of(item), 11, bold=True)
     x_in, x_out = placed.corners[0][0] + 2, placed.corners[-1][0] + 2
     if fan > 2 and abs(x_out - x_in) < 30:  # so that a column of such blocks runs straight

@@ -128,10 +128,15 @@ def _dot(boxes: Sequence[Box], links: Sequence[Link], spacing: Spacing) -> str:
         else:
             size = f"width={box.width / 72:f} height={box.height / 72:f}"
             lines.append(f"{number} [{size} shape={'ellipse' if box.round else 'box'}]")
+    fan = sum(boxes[link.source] is JUNCTION for link in links)
     for number, link in enumerate(links):
+        room = link.label
+        if fan > 1 and boxes[link.source] is JUNCTION and not room:
+            # Branches need height to fan out in, the more so if they must arrive upright.
+            room = (1, min(3 * fan + (28 if boxes[link.target].ports else 7), 40))
         tail = ":out:s" if boxes[link.source].ports else ""
         head = ":in:n" if boxes[link.target].ports else ""
-        label = f"label=<{_table(_cell(*link.label))}>" if link.label else ""
+        label = f"label=<{_table(_cell(*room))}>" if room else ""
         ends = f"{link.source}{tail} -> {link.target}{head}"
         lines.append(f"{ends} [id={number} weight={link.weight} {label}]")
         if boxes[link.source] is JUNCTION:

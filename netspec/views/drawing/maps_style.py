@@ -14,15 +14,19 @@ from netspec.layers import Concat, Flatten, Windowed
 from netspec.views.drawing import canvas, captions, layout
 from netspec.views.drawing.canvas import COLOURS, Point, Text
 from netspec.views.drawing.graph_style import marked
+from netspec.views.drawing.items import Flow, Item, in_drawing_order
 from netspec.views.drawing.layout import Box, Link, Spacing
-from netspec.views.drawing.outline import Flow, Item, Outline, follows, in_drawing_order
+from netspec.views.drawing.outline import Outline
 from netspec.views.drawing.stacks import Rect, Stack
+from netspec.views.drawing.wiring import follows
 
 MOST_BOXES = 36
 """By default, blocks are opened as far as this many layers allow."""
 
 _GAP = 7
 """Between a stack and its captions."""
+_LONGEST_VIEW = 110
+"""Stacks that are further apart are joined by an arrow."""
 _WIDEST = 1300
 """A longer picture is broken into rows."""
 
@@ -94,11 +98,10 @@ def _stages(outline: Outline, items: Sequence[Item]) -> list[_Stage]:
         readers = outline.readers[result]
         passed_on = len(nodes) == 1 and len(readers) <= 2 and len(outline.nodes) not in readers
         joins_two = isinstance(nodes[0].layer, Concat) and len(sources) == 2 and not before
+        touches_up = all(map(follows, nodes)) and not before
         if passed_on and (joins_two or isinstance(nodes[0].layer, Flatten)):
             gives.append((sources, [*before, nodes[0].kind]))
-        elif (
-            all(map(follows, nodes)) and not before and _only_feeds(outline, stages, sources, item)
-        ):
+        elif touches_up and outline.readers[stages[sources[0]].result] == [item.start]:
             stage = stages[sources[0]]
             stage.after += [note for node in nodes for note in captions.notes_on(node, False)]
             stage.result = result
@@ -107,10 +110,6 @@ def _stages(outline: Outline, items: Sequence[Item]) -> list[_Stage]:
             gives.append(([len(stages)], []))
             stages.append(_Stage(item, result, sources, before, []))
     return stages
-
-
-def _only_feeds(outline: Outline, stages: list[_Stage], sources: list[int], item: Item) -> bool:
-    return len(sources) == 1 and outline.readers[stages[sources[0]].result] == [item.start]
 
 
 def _wrapped(words: Sequence[str], size: float) -> list[Text]:
@@ -123,13 +122,21 @@ def _wrapped(words: Sequence[str], size: float) -> list[Text]:
     return [Text(line, size, faint=True) for line in lines]
 
 
+def _name(outline: Outline, item: Item) -> str:
+    """Short, because the widest line sets the width of a cell."""
+    if item.last_name and not item.block and (main := outline.main_layer(item.start, item.stop)):
+        last = outline.nodes[outline.index[main.name] + item.shift]
+        item = item._replace(name=main.name, last_name=last.name)
+    name = captions.name_of(item)
+    if len(name) > 18 or captions.is_labelled(outline, item):
+        return captions.name_of(item, item.name.rpartition(".")[0], 18)
+    return "input" if name == "input1" and len(outline.graph.inputs) == 1 else name
+
+
 def _cell(outline: Outline, stage: _Stage, longest: int) -> _Cell:
     item, shape = stage.item, outline.nodes[stage.result].shape
     operation, options, notes, family = captions.caption(outline, item)
-    name = captions.name_of(item)
-    if len(name) > 18 or captions.is_labelled(outline, item):
-        name = captions.name_of(item, item.name.rpartition(".")[0], 18)
-    above = [Text(name, 9.5, bold=True), Text(captions.shape_label(shape), 9.5)]
+    above = [Text(_name(outline, item), 9.5, bold=True), Text(captions.shape_label(shape), 9.5)]
     if family == "convolution":
         operation = operation.partition(",")[0]  # the shape gives the number of maps
     below = [Text(operation, 9)] if family != "input" else []
@@ -143,7 +150,7 @@ def _cell(outline: Outline, stage: _Stage, longest: int) -> _Cell:
 def draw(outline: Outline, items: Sequence[Item]) -> tuple[Element, Point]:
     stages = _stages(outline, items)
     flows = [Flow(source, n, 0) for n, stage in enumerate(stages) for source in stage.sources]
-    first_output = outline.index[outline.analysis.graph.outputs[0].node]
+    first_output = outline.index[outline.graph.outputs[0].node]
     main = max(n for n, stage in enumerate(stages) if stage.item.start <= first_output)
     order, flows = in_drawing_order(len(stages), flows, main)
     longest = max(max(outline.nodes[stage.result].shape[:-1], default=1) for stage in stages)
@@ -153,6 +160,8 @@ def draw(outline: Outline, items: Sequence[Item]) -> tuple[Element, Point]:
     group = Element("g")
     for cell in cells:
         element = marked(outline, cell.stage.item, cell.family)
+        if cell.stage.after:
+            element.set("data-stop", str(cell.stage.result + 1))
         cell.stack.draw(element, cell.centre, COLOURS[cell.family])
         for lines, rect in cell.captions():
             canvas.write(element, lines, cell.centre[0], rect.y)
@@ -183,11 +192,8 @@ def _arrange(cells: Sequence[_Cell], flows: Sequence[Flow]) -> tuple[Point, list
         ]
     )
     if any(shortcuts):  # are pulled straight, and the rest bends around them: a U-Net makes a U
-        beside = {link.source for link, shortcut in zip(links, shortcuts, strict=True) if shortcut}
         links = [
-            link._replace(weight=4 if shortcut or link.target in beside else 1)
-            if link.label
-            else link
+            link._replace(weight=4 if shortcut else 1) if link.label else link
             for link, shortcut in zip(links, shortcuts, strict=True)
         ]
 
@@ -253,9 +259,11 @@ def _view(
     node = outline.main_layer(target.stage.item.start, target.stage.item.stop)
     if node is None or source.row != target.row:
         return None
+    if target.bounds.x - source.bounds.x - source.bounds.width > _LONGEST_VIEW:
+        return None
     near, far = source.stack.front(source.centre), target.stack.front(target.centre)
     if isinstance(node.layer, Windowed):
-        axes = node.layer.window(outline.analysis.graph.input_shape(node))
+        axes = node.layer.window(outline.graph.input_shape(node))
         *_, high, wide = [axis.span / axis.length for axis in axes] + [1] * (len(axes) == 1)
         window, neuron = near.part(wide, high, 0.8, 0.7), far.part(0, 0, 0.3, 0.3)
         view = _View([(corner, (neuron.x, neuron.y)) for corner in window.right], window)

@@ -51,10 +51,10 @@ class Rect(NamedTuple):
 
 
 class Stack(NamedTuple):
-    """`count` faces, each one `step` right of and below the one behind it."""
+    """Its `faces`, each one `step` right of and below the one behind it."""
 
     face: Point
-    count: int = 1
+    faces: int = 1
     step: float = 0
     thickness: float = 0
     """For 3D maps: how far each reaches back."""
@@ -79,7 +79,7 @@ class Stack(NamedTuple):
 
     @property
     def _depth(self) -> float:
-        return (self.count - 1) * self.step + self.thickness
+        return (self.faces - 1) * self.step + self.thickness
 
     @property
     def width(self) -> float:
@@ -102,7 +102,7 @@ class Stack(NamedTuple):
         return self._map(centre, 0)
 
     def front(self, centre: Point) -> Rect:
-        return self._map(centre, self.count - 1)
+        return self._map(centre, self.faces - 1)
 
     def draw(self, parent: Element, centre: Point, colour: Colour) -> None:
         pen = {"stroke_width": 0.55, "stroke_linejoin": "round", **colour._asdict()}
@@ -113,7 +113,7 @@ class Stack(NamedTuple):
                 cx, cy = x + _NEURON / 2, y + (number + 0.5) * _NEURON
                 canvas.add(group, "circle", cx=cx, cy=cy, r=_NEURON / 2 - 0.5)
             return
-        for number in range(self.count):
+        for number in range(self.faces):
             face = self._map(centre, number)
             if self.thickness:
                 corner, foot = face.right

@@ -55,9 +55,13 @@ def table_rows(analysis: Analysis) -> list[TableRow]:
 
 
 def _details(analysis: Analysis, part: Part) -> dict[str, object]:
-    span = part.node.span if isinstance(part, Row) else part.frame and part.frame.span
+    maker = part.node if isinstance(part, Row) else part.frame
     steps = [("shape", shape_text(part.shape)), *arithmetic(analysis.graph, part)]
-    return {"name": part.name, "steps": steps, "lines": _lines(analysis, span)}
+    return {
+        "name": part.name,
+        "steps": steps,
+        "lines": _lines(analysis, maker.span if maker else None),
+    }
 
 
 def _lines(analysis: Analysis, span: Span | None) -> tuple[int, int, int] | None:

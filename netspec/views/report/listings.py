@@ -14,7 +14,7 @@ from netspec.diagnostics import Source
 from netspec.views.page import printable
 
 
-class _SpecLexer(RegexLexer):
+class _SpecLexer(RegexLexer):  # type: ignore[misc]
     tokens: ClassVar = {
         "root": [
             (r"#.*", Comment),
