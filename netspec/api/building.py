@@ -2,7 +2,6 @@
 
 from netspec.api.specs import Spec, analyze
 from netspec.codegen import generate
-from netspec.diagnostics import SpecError
 
 
 def build(spec: Spec, /, **settings: object) -> str:
@@ -11,7 +10,5 @@ def build(spec: Spec, /, **settings: object) -> str:
     It takes what `load` takes. Raises SpecError, also if an expectation fails.
     """
     analysis = analyze(spec, **settings)
-    failed = [each.diagnostic() for each in analysis.expectations if each.status == "failed"]
-    if failed:
-        raise SpecError.of(failed)
+    analysis.require_passed()
     return generate(analysis.graph)
