@@ -7,6 +7,7 @@ from netspec.diagnostics import DataError, ModelError, NetspecError, SpecError, 
 
 if TYPE_CHECKING:
     from netspec.analysis import Analysis as Analysis
+    from netspec.analysis.memory import memory as memory
     from netspec.api.building import build as build
     from netspec.api.comparing import diff as diff
     from netspec.api.formatting import format_spec as format_spec
@@ -22,12 +23,15 @@ if TYPE_CHECKING:
     from netspec.api.specs import analyze as analyze
     from netspec.api.specs import load as load
     from netspec.api.specs import loads as loads
+    from netspec.api.tables import table as table
     from netspec.graph import Graph as Graph
 
 # Each is imported when it is first used, so that a command loads only what it needs.
 _HOMES = {
     "Analysis": "analysis",
     "Graph": "graph",
+    "memory": "analysis.memory",
+    "table": "api.tables",
     "analyze": "api.specs",
     "load": "api.specs",
     "loads": "api.specs",
