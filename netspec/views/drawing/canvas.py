@@ -42,17 +42,17 @@ COLOURS = {
 """By a layer's family, or `block` for a folded block that mixes families."""
 
 
-def font_folder() -> Path:
+def font_file(bold: bool) -> Path:
     """Where matplotlib keeps DejaVu Sans. Importing it to ask would load NumPy."""
     package = find_spec("matplotlib")
     assert package
-    return Path(str(package.origin)).parent / "mpl-data" / "fonts" / "ttf"
+    folder = Path(str(package.origin)).parent / "mpl-data" / "fonts" / "ttf"
+    return folder / ("DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf")
 
 
 @cache
 def _font(bold: bool) -> ImageFont.FreeTypeFont:
-    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
-    return ImageFont.truetype(font_folder() / name, 100, layout_engine=ImageFont.Layout.BASIC)
+    return ImageFont.truetype(font_file(bold), 100, layout_engine=ImageFont.Layout.BASIC)
 
 
 @cache
