@@ -79,6 +79,7 @@ class Trainer:
 
     def assist(self) -> None:
         """As any other worker: train, and write nothing."""
+        self._tell(Note("Training as a worker; the chief writes the run folder"))
         self._fit(None)
         self._engine.meet()
 
@@ -102,7 +103,7 @@ class Trainer:
             state.history.append(epoch)
             if folder:
                 self._keep(folder, epoch)
-            self._tell(epoch)
+                self._tell(epoch)
 
     def _out_of_patience(self) -> bool:
         patience, state = self._plan.recipe.patience, self._state

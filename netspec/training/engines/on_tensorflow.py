@@ -24,10 +24,9 @@ def start(request: Request) -> Engine:
         if use_gpu:
             for gpu in gpus:
                 tf.config.experimental.set_memory_growth(gpu, True)
-        else:
-            if request.step_macs is not None:
-                tf.config.set_visible_devices([], "GPU")
-                _size_thread_pools(request.step_macs)
+        elif request.step_macs is not None:
+            tf.config.set_visible_devices([], "GPU")
+            _size_thread_pools(request.step_macs)
     kind = "gpu" if use_gpu else "cpu"
     strategy = _strategy(kind, request.workers)
     details = tf.config.experimental.get_device_details(gpus[0]) if use_gpu else {}
@@ -61,8 +60,11 @@ class TensorFlowEngine(Engine):
     def __init__(self, devices: Devices, strategy: Any) -> None:
         super().__init__(devices)
         self._strategy = strategy
-        # XLA fuses well for a GPU; on a CPU its convolutions are slower than TensorFlow's own.
-        self.uses_xla = devices.kind == "gpu" and devices.replicas == 1
+
+    @property
+    def uses_xla(self) -> bool:
+        """XLA fuses well for a GPU; on a CPU its convolutions are slower than TensorFlow's own."""
+        return self.devices.kind == "gpu" and self.devices.replicas == 1
 
     def placement(self) -> AbstractContextManager[object]:
         shuns_gpu = self.devices.kind == "cpu" and tf.config.get_visible_devices("GPU")

@@ -20,7 +20,7 @@ def start(request: Request) -> Engine:
 
 class TorchEngine(Engine):
     def placement(self) -> AbstractContextManager[object]:
-        scope: AbstractContextManager[object] = keras.device(f"{self.devices.kind}:0")
+        scope: AbstractContextManager[object] = keras.device(self.devices.kind)
         return scope
 
     def steps(self, learner: Learner, training: bool) -> Steps:

@@ -1,0 +1,88 @@
+"""Several devices and several workers give the weights of one, at the same global batch."""
+
+import json
+import socket
+
+import numpy as np
+import pytest
+
+import netspec
+from netspec.training.folder import Run
+from tests.runs.small import finish, start, weights_of, write_bars, write_spec
+
+TWO_CPUS = """
+import sys, tensorflow as tf, netspec.cli
+(cpu,) = tf.config.list_physical_devices("CPU")
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+netspec.cli.main(sys.argv[1:])
+"""
+
+ON_JAX = """
+import sys, jax, netspec
+spec, data, folder = sys.argv[1:]
+
+def interrupt(event):
+    if hasattr(event, "seconds"):
+        raise KeyboardInterrupt
+
+try:
+    netspec.train(spec, data=data, device="cpu", out=folder + "/two", progress=interrupt)
+except KeyboardInterrupt:
+    netspec.train(spec, device="cpu", out=folder + "/two", resume=True)
+jax.local_devices = lambda backend: jax.devices(backend)[:1]
+netspec.train(spec, data=data, device="cpu", out=folder + "/one")
+"""
+
+
+@pytest.fixture(scope="module")
+def case(tmp_path_factory):
+    """The command, and the weights that it gives on one device."""
+    folder = tmp_path_factory.mktemp("scale")
+    spec = write_spec(folder, "optimizer=sgd, momentum=0.9, weight_decay=0.1, augment=[shift(1)]")
+    data = write_bars(folder)
+    alone = netspec.train(spec, data=data, device="cpu", out=folder / "alone")
+    return ("train", spec, "--data", data, "--device", "cpu"), alone
+
+
+def assert_alike(two, one):
+    assert (two.metrics.devices, one.metrics.devices) == (2, 1)
+    np.testing.assert_allclose(weights_of(two.folder), weights_of(one.folder), atol=1e-4)
+    for column in ("loss", "accuracy", "val_loss"):
+        found, expected = ([getattr(e, column) for e in run.history] for run in (two, one))
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_two_devices_on_tensorflow(case, tmp_path):
+    command, alone = case
+    assert "2 × CPU" in finish(start("-c", TWO_CPUS, *command, "--out", tmp_path))[1]
+    assert_alike(Run(tmp_path), alone)
+
+
+def test_two_devices_on_jax_with_a_resume(tmp_path):
+    pytest.importorskip("jax")
+    spec = write_spec(tmp_path, "optimizer=sgd, momentum=0.9, augment=[flip]", "dropout(0.2)")
+    two = {"KERAS_BACKEND": "jax", "XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
+    assert finish(start("-c", ON_JAX, spec, write_bars(tmp_path), tmp_path, **two))[1] == ""
+    assert_alike(Run(tmp_path / "two"), Run(tmp_path / "one"))
+    assert netspec.evaluate(tmp_path / "one").accuracy == Run(tmp_path / "one").test_accuracy > 0.9
+
+
+def test_two_workers_of_which_only_the_chief_writes(case, tmp_path):
+    command, alone = case
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (a, b)]}
+    workers = [
+        start(
+            *("-m", "netspec", *command, "--out", tmp_path / f"worker{index}"),
+            TF_CONFIG=json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}),
+        )
+        for index in range(2)
+    ]
+    try:
+        (chief, _), (other, _) = map(finish, workers)
+    finally:
+        for worker in workers:
+            worker.kill()
+    assert ("Test accuracy" in chief, other) == (True, "")
+    assert [path.name for path in tmp_path.iterdir()] == ["worker0"]
+    assert_alike(Run(tmp_path / "worker0"), alone)
