@@ -16,5 +16,9 @@ STEPS = 2_000_000
 NUMBER = 10**30
 """The largest magnitude of a number, and the most elements in a tensor."""
 
+FIELD = 10**300
+"""The largest receptive field or total stride that is worked out. A float still holds it."""
+
 NAME_LENGTH = 200
+STRING_LENGTH = 4096
 ERRORS = 20

@@ -5,6 +5,7 @@ from functools import lru_cache
 from math import ceil, prod
 from typing import NamedTuple
 
+from netspec import limits
 from netspec.graph import Graph, Node
 from netspec.layers import Layer
 from netspec.layers.base import Field, Reach
@@ -78,7 +79,10 @@ def _cost(layer: Layer, shape: Shape, output: Shape) -> Cost:
 
 @lru_cache(maxsize=4096)
 def _field(layer: Layer, field: Field, shape: Shape, output: Shape) -> Field | None:
-    return layer.field(field, shape, output)
+    result = layer.field(field, shape, output)
+    # Strides multiply, so in a very deep net these numbers would have thousands of digits.
+    terms = (term for reach in result or () for each in reach for term in each.as_integer_ratio())
+    return result if all(term <= limits.FIELD for term in terms) else None
 
 
 def _widest(fields: list[Field | None]) -> Field | None:

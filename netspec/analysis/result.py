@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from netspec.analysis.expectations import Actual, Verdict, judge
 from netspec.analysis.figures import Cost, Row, Totals, measure
-from netspec.diagnostics import Diagnostic, SpecError
+from netspec.diagnostics import Diagnostic, Span, SpecError
 from netspec.elaborate.expectations import RESULT_FIGURES
 from netspec.graph import Expectation, Graph
 
@@ -32,8 +32,12 @@ class Analysis:
 
     @property
     def failures(self) -> list[Diagnostic]:
-        """An error for each expectation that fails."""
-        return [each.diagnostic() for each in self.expectations if each.status == "failed"]
+        """An error for each expectation that fails; in a loop or a block, for its first failure."""
+        first: dict[Span, Verdict] = {}
+        for each in self.expectations:
+            if each.status == "failed":
+                first.setdefault(each.expectation.span, each)
+        return [each.diagnostic() for each in first.values()]
 
     def require_passed(self) -> None:
         if not self.passed:

@@ -56,6 +56,7 @@ class Evaluator:
         return as_tensor(self.value(expr, scope), expr.span)
 
     def _name(self, expr: tree.Name, scope: Scope) -> object:
+        self._budget.left -= scope.depth // 16
         value = scope.lookup(expr.name)
         if value is UNDEFINED:
             word = expr.name.lower()
@@ -110,6 +111,8 @@ class Evaluator:
                 self._budget.weigh(right, expr.span)
                 _refuse_misspelt(previous, left, operand)
                 _refuse_misspelt(operand, right, previous)
+            elif type(right) is str:
+                self._budget.left -= len(right) // 64
             if not compare(sign, left, right, expr.span):
                 return False
             previous, left = operand, right

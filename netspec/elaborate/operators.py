@@ -9,6 +9,7 @@ from netspec import limits
 from netspec.diagnostics import Span, SpecError, listed
 from netspec.elaborate.budget import check_length, too_large
 from netspec.layers.arguments import ArgumentError, UnknownNameError, number, refuse
+from netspec.syntax.building import checked_string
 from netspec.values import Symbol, brief, whole
 
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -41,9 +42,11 @@ def calculate(sign: str, left: object, right: object, span: Span) -> object:
         if len(lefts) != len(rights):
             raise SpecError(f"{brief(left)} and {brief(right)} differ in length", span)
         return tuple([calculate(sign, a, b, span) for a, b in zip(lefts, rights, strict=True)])
-    if sign == "+" and isinstance(left, list | str) and type(right) is type(left):
+    if sign == "+" and isinstance(left, str) and isinstance(right, str):
+        return checked_string(left + right, span)
+    if sign == "+" and isinstance(left, list) and isinstance(right, list):
         check_length(len(left) + len(right), span)
-        return operator.add(left, right)
+        return left + right
     items, count = (left, whole(right)) if isinstance(left, list) else (right, whole(left))
     if sign == "*" and isinstance(items, list) and count is not None:
         check_length(max(1, len(items)) * count, span)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from os.path import realpath
+from os.path import exists, isfile, realpath
 from pathlib import Path
 
 from netspec import limits
@@ -49,6 +49,8 @@ def gather(file: tree.File, read: Reader) -> Program:
             if identity in seen:
                 continue
             seen.add(identity)
+            if exists(path) and not isfile(path):  # reading a pipe or a terminal could never end
+                raise SpecError(f"{path} is not a regular file", use.span)
             try:
                 text = read(path)
             except SpecError as error:

@@ -59,7 +59,17 @@ class Namespace:
 class Scope:
     """The names bound in one body. Labels belong to `home`: the block, net or loop pass."""
 
-    __slots__ = ("conditional", "frame", "home", "labels", "names", "parent", "spans", "values")
+    __slots__ = (
+        "conditional",
+        "depth",
+        "frame",
+        "home",
+        "labels",
+        "names",
+        "parent",
+        "spans",
+        "values",
+    )
 
     def __init__(
         self,
@@ -70,6 +80,7 @@ class Scope:
         conditional: bool = False,
     ) -> None:
         self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
         self.names = names
         self.frame = frame
         self.home = home

@@ -31,7 +31,8 @@ def decimal_of(text: str) -> Decimal:
     """A number's exact value, with as many digits as were written."""
     power = {"k": 3, "m": 6, "g": 9}.get(text[-1].lower(), 0)
     digits, _, exponent = (text[:-1] if power else text).lower().partition("e")
-    return Decimal(f"{digits}e{int(exponent or 0) + power}")
+    # Decimal refuses some exponents that float reads as 0.
+    return Decimal(f"{digits}e{max(-999, min(999, int(exponent or 0))) + power}")
 
 
 def _number(text: str, token: Token) -> int | float:
@@ -40,7 +41,7 @@ def _number(text: str, token: Token) -> int | float:
     if len(text) > 60 or abs(float(text.rstrip("KMGkmg"))) > limits.NUMBER:
         raise SpecError(f"this number is past the limit of {limits.NUMBER:.0e}", span_of(token))
     if text[-1].isalpha():
-        value = decimal_of(text) if float(text[:-1]) else Decimal()
+        value = decimal_of(text)
         return int(value) if value == int(value) else float(value)
     return int(text) if text.replace("_", "").isdigit() else float(text)
 
@@ -59,6 +60,13 @@ def _string(token: Token) -> str:
             span_of(token),
             help="write paths with /, or double each backslash",
         ) from None
+    return checked_string(text, span_of(token))
+
+
+def checked_string(text: str, span: Span) -> str:
+    if len(text) > limits.STRING_LENGTH:
+        message = f"this string is past the limit of {limits.STRING_LENGTH:,} characters"
+        raise SpecError(message, span)
     return text
 
 

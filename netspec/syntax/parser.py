@@ -105,6 +105,10 @@ def source_of(text: str, path: str) -> Source:
 def parse(text: str, path: str = "<spec>") -> tree.File:
     """The tree of a spec. Raises SpecError at the first syntax error."""
     source = source_of(text, path)
+    if len(text) > limits.LAYERS:
+        from netspec.syntax.size import check_size
+
+        check_size(source)
     with _reading(source):
         return cast(tree.File, _lark().parse(source.text, start="file"))
 
