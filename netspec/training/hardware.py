@@ -37,6 +37,12 @@ class Devices(NamedTuple):
     capability: float = 0
     """A GPU's CUDA compute capability."""
 
+    @property
+    def is_xla_gpu(self) -> bool:
+        """Whether XLA compiles the steps for a GPU. For TensorFlow on a CPU it would be slower."""
+        alone = (self.backend, self.replicas) == ("tensorflow", 1)
+        return self.kind == "gpu" and (alone or self.backend == "jax")
+
 
 class Cluster(NamedTuple):
     """This process's place among those that `TF_CONFIG` names."""
@@ -86,6 +92,25 @@ def check_precision(precision: str, devices: Devices, graph: Graph) -> None:
             f"a net with 3D tensors cannot be trained in {precision} on TensorFlow's CPU kernels",
             notes=["some of them are missing, and some give wrong gradients"],
             help="use --precision float32",
+        )
+
+
+def check_memory(devices: Devices, neurons: int, batch: int, precision: str) -> None:
+    """A GPU reports that it is full. A process that fills the main memory is killed unheard."""
+    if devices.kind != "cpu" or not hasattr(os, "sysconf"):
+        return
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    each = neurons * (4 if precision == "float32" else 2)
+    if each * batch // devices.replicas > memory:
+        # Gradients and temporaries take about as much again, twice over.
+        fitting = 2 ** (max(1, memory // (3 * each)).bit_length() - 1)
+        raise TrainingError(
+            f"batches of {batch:,} would run out of memory",
+            notes=[
+                f"their activations alone take {each * batch / 2**30:,.1f} GiB,"
+                f" and this machine has {memory / 2**30:,.1f} GiB"
+            ],
+            help=f"try --batch {fitting}",
         )
 
 

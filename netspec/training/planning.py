@@ -36,6 +36,11 @@ class Plan(NamedTuple):
 
 
 def plan_run(graph: Graph, options: Options, resumed: Run | None) -> Plan:
+    if not graph.sources:
+        raise TrainingError(
+            f"`{graph.name}` is a model file's net, and a run needs a spec",
+            help="`netspec import MODEL -o net.net --weights net.weights.h5` writes one to train",
+        )
     if resumed:
         graph, options = resumed.graph, resumed_options(resumed, options)
     analysis = Analysis(graph)
@@ -50,7 +55,7 @@ def plan_run(graph: Graph, options: Options, resumed: Run | None) -> Plan:
     if recipe.data is None:
         help = "pass --data, or write train(data=...) in the net"
         raise TrainingError(f"no data is named to train `{graph.name}` on", help=help)
-    base = Path(graph.sources[0].path).parent if graph.sources and not options.data else Path()
+    base = Path(graph.sources[0].path).parent if not options.data else Path()
     data = load_data(
         recipe.data, graph, tasks, recipe, base=base, label_column=options.label_column
     )

@@ -20,7 +20,7 @@ from netspec.training.engines import Engine
 from netspec.training.evaluation import Judge
 from netspec.training.events import Listener, Note, Started
 from netspec.training.fitting import Fitting
-from netspec.training.hardware import check_precision, choose_precision
+from netspec.training.hardware import check_memory, check_precision, choose_precision
 from netspec.training.learner import Learner
 from netspec.training.model import execute
 from netspec.training.planning import Plan
@@ -34,7 +34,8 @@ from netspec.values import Choice
 class Trainer:
     def __init__(self, plan: Plan, engine: Engine, tell: Listener, tensorboard: bool) -> None:
         self._plan, self._engine, self._tell = plan, engine, tell
-        self._log = TensorBoardLog() if tensorboard else None
+        was_logged = plan.resumed and (plan.resumed.folder / names.TENSORBOARD).is_dir()
+        self._log = TensorBoardLog() if tensorboard or was_logged else None
         self._state = Checkpoint.of(plan.resumed)
         self._code = generate(plan.graph)
         self._module = execute(self._code)
@@ -42,6 +43,8 @@ class Trainer:
             engine.devices, plan.graph, plan.tasks, plan.analysis.totals.macs, plan.batch
         )
         check_precision(precision, engine.devices, plan.graph)
+        neurons = sum(row.neurons for row in plan.analysis.rows)
+        check_memory(engine.devices, neurons, plan.batch, precision)
         with hushed():  # on any back end, this loads TensorFlow if it is installed
             keras.utils.set_random_seed(plan.recipe.seed)
         with engine.replication():

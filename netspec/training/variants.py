@@ -40,7 +40,7 @@ def with_variants(model: Any, graph: Graph, devices: Devices) -> Any:
 
 def _variant(layer: Any, node: Node, graph: Graph, devices: Devices) -> Any | None:
     """The rules. They read the hardware and the graph, never a clock."""
-    if isinstance(node.layer, MaxPool) and (devices.kind, devices.backend) == ("gpu", "jax"):
+    if isinstance(node.layer, MaxPool) and devices.is_xla_gpu:
         axes = node.layer.window(graph.input_shape(node))
         if len(_offsets(axes)) <= _MOST_SLICES:
             return SlicedMaxPool(node.layer, name=layer.name, dtype=layer.dtype_policy)

@@ -68,6 +68,11 @@ def test_a_net_that_cannot_be_trained_is_refused_with_the_reason(body, reason):
         netspec.train(net(body))
 
 
+def test_a_net_without_a_spec_is_sent_to_import():
+    with pytest.raises(TrainingError, match="netspec import"):
+        netspec.train(netspec.load("lenet5").model_copy(update={"sources": ()}))
+
+
 def test_wrong_options(cli):
     with pytest.raises(TrainingError, match="`epochs` must be a whole number of at least 1"):
         netspec.train("lenet5", epochs=0)
@@ -141,6 +146,14 @@ def test_volumes_are_not_trained_in_16_bits_on_tensorflows_cpu():
     graph = net("input(4x4x4x1); conv(2, 3)")
     with pytest.raises(TrainingError, match="3D tensors"):
         check_precision("mixed_bfloat16", Devices("tensorflow", "cpu", ""), graph)
+
+
+def test_a_batch_beyond_the_main_memory_is_refused(monkeypatch):
+    monkeypatch.setattr(hardware.os, "sysconf", lambda _: 2**15)  # 1 GiB
+    cpu, mebibyte = Devices("tensorflow", "cpu", ""), 2**18
+    hardware.check_memory(cpu, mebibyte, 1000, "float32")
+    with pytest.raises(TrainingError, match=r"(?s)2\.0 GiB.*--batch 256"):
+        hardware.check_memory(cpu, mebibyte, 2048, "float32")
 
 
 def test_an_idle_gpu_is_explained(monkeypatch):

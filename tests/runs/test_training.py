@@ -9,8 +9,8 @@ import tensorflow as tf
 
 import netspec
 from netspec import ModelError, TrainingError
-from netspec.training.engines import on_tensorflow
 from netspec.training.fitting import Fitting
+from netspec.training.hardware import Devices
 from netspec.training.model import build_model
 from tests.runs.small import bars, finish, load_model, start, weights_of, write_bars, write_spec
 from tests.support import net
@@ -53,13 +53,13 @@ def test_the_weights_are_those_of_kerass_own_steps(
 ):
     """With penalties, a constraint, weighted outputs and a last batch that is not full."""
     body = f"""
-    input(8x8x1); flatten
+    input(8x8x1); scale; maxpool(3x3, stride=2); flatten
     trunk: dense(6, act=tanh, l2=0.01, max_norm=1); dense(3, act=softmax); output
     from trunk; dense(3, act=softmax, bias_l1=0.01); output(weight=0.3)
     train({recipe}, lr=0.05, batch=8, epochs=2, seed=5, label_smoothing=0.1)
     """
     # What a single GPU runs.
-    monkeypatch.setattr(on_tensorflow.TensorFlowEngine, "uses_xla", uses_xla)
+    monkeypatch.setattr(Devices, "is_xla_gpu", uses_xla)
     x, y = bars(21)
     run = trained(tmp_path, body, x_train=x, y_train=y, x_val=x, y_val=y, x_test=x, y_test=y)
 

@@ -22,6 +22,7 @@ def start(request: Request) -> Engine:
     use_gpu = bool(tf.config.get_visible_devices("GPU")) and request.device != "cpu"
     with suppress(RuntimeError):  # a runtime that has started keeps its settings
         if use_gpu:
+            _ask_for_repeatable_kernels()
             for gpu in gpus:
                 tf.config.experimental.set_memory_growth(gpu, True)
         elif request.step_macs is not None:
@@ -34,6 +35,12 @@ def start(request: Request) -> Engine:
     name = details.get("device_name", "GPU") if use_gpu else cpu_name()
     devices = Devices("tensorflow", kind, name, strategy.num_replicas_in_sync, major + minor / 10)
     return TensorFlowEngine(devices, strategy)
+
+
+def _ask_for_repeatable_kernels() -> None:
+    # enable_op_determinism() would refuse to train nets with some ordinary layers.
+    os.environ.setdefault("TF_CUDNN_DETERMINISTIC", "1")
+    os.environ["XLA_FLAGS"] = f"--xla_gpu_deterministic_ops=true {os.environ.get('XLA_FLAGS', '')}"
 
 
 def _size_thread_pools(step_macs: int) -> None:
@@ -60,11 +67,6 @@ class TensorFlowEngine(Engine):
     def __init__(self, devices: Devices, strategy: Any) -> None:
         super().__init__(devices)
         self._strategy = strategy
-
-    @property
-    def uses_xla(self) -> bool:
-        """XLA fuses well for a GPU; on a CPU its convolutions are slower than TensorFlow's own."""
-        return self.devices.kind == "gpu" and self.devices.replicas == 1
 
     def placement(self) -> AbstractContextManager[object]:
         shuns_gpu = self.devices.kind == "cpu" and tf.config.get_visible_devices("GPU")
@@ -103,7 +105,7 @@ class TensorFlowEngine(Engine):
             start = (0, tf.zeros(TALLIES))
             return tf.while_loop(lambda index, _: index < count, body, start)[1]
 
-        jit = self.uses_xla and all(map(_suits_xla, learner.model.layers))
+        jit = self.devices.is_xla_gpu and all(map(_suits_xla, learner.model.layers))
         compiled = tf.function(loop, autograph=False, jit_compile=jit or None)
         return lambda batches, rates, count: compiled(batches, rates, tf.constant(count))
 
