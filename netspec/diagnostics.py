@@ -134,11 +134,16 @@ class TrainingError(NetspecError):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A hint that names the known word nearest to a misspelt one, or nothing."""
+    nearest = nearest_word(word, known)
+    return nearest and f"did you mean `{nearest}`?"
+
+
+def nearest_word(word: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     by_lower_case = {name.lower(): name for name in known}
     nearest = get_close_matches(word[:100].lower(), by_lower_case, n=1, cutoff=0.65)
-    return f"did you mean `{by_lower_case[nearest[0]]}`?" if nearest else ""
+    return by_lower_case[nearest[0]] if nearest else ""
 
 
 def listed(words: Iterable[object], conjunction: str = "or") -> str:

@@ -62,12 +62,15 @@ def by_axis(value: int | tuple[_Item, ...], shape: Shape, name: str) -> tuple[in
     if isinstance(value, int):
         return (value,) * rank
     if len(value) != rank:
-        pair = "; for two sides of one axis, write ((before, after),)"
+        help = "the last axis is the channels: give one number, or one for each other axis"
+        if rank == 1 and name in ("pad", "amount"):
+            help += "; for two sides of one axis, write ((before, after),)"
+        elif rank == 1 and len(value) == 2:
+            help += f"; with one channel, a 2D input is {shape_text(shape)}x1"
         raise ShapeError(
             f"`{name}` has {counted(len(value), 'value')}, but the {shape_text(shape)} input"
             f" is {rank}D",
-            f"the last axis is the channels: give one number, or one for each other axis"
-            f"{pair if rank == 1 and name in ('pad', 'amount') else ''}",
+            help,
         )
     return value
 
@@ -129,7 +132,8 @@ class Axis(NamedTuple):
         text += f"/{self.stride} + 1 = "
         whole, rest = divmod(self.room + self.stride, self.stride)
         if rest:
-            exact = f"{whole + rest / self.stride:.3f}".rstrip("0")
+            decimals = f"{rest / self.stride:.{max(3, len(str(self.stride)))}f}"[1:]
+            exact = f"{whole}{decimals.rstrip('0')}"
             text += f"{exact}, rounded {'up' if self.outputs > whole else 'down'} to "
         elif self.outputs != whole:
             text += f"{whole}, less a window that starts in the padding: "

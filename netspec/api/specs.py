@@ -6,7 +6,7 @@ from pathlib import Path
 
 from netspec import catalogue
 from netspec.analysis import Analysis
-from netspec.diagnostics import SpecError, did_you_mean
+from netspec.diagnostics import SpecError, nearest_word
 from netspec.elaborate import elaborate
 from netspec.graph import Graph
 from netspec.syntax.parser import read_text
@@ -62,8 +62,11 @@ def locate(spec: str | PathLike[str]) -> Path:
         return shipped[name]
     if os.path.exists(path):
         return path
-    beside = map(str, path.parent.glob("*.net")) if os.path.isdir(path.parent) else ()
-    hint = did_you_mean(str(path), beside) or did_you_mean(name, shipped)
+    beside = path.parent.glob("*.net") if os.path.isdir(path.parent) else ()
+    # By bare names, so that a long folder in common does not make any two files alike.
+    known = {each: each for each in shipped} | {each.stem: str(each) for each in beside}
+    nearest = nearest_word(name, known)
+    hint = nearest and f"did you mean `{known[nearest]}`?"
     help = hint or "`netspec list` shows the shipped specs"
     raise SpecError(f"there is no file or shipped spec `{path}`", help=help)
 

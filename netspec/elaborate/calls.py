@@ -6,6 +6,7 @@ from typing import TypeVar, cast
 
 from pydantic import ValidationError
 
+from netspec import limits
 from netspec.diagnostics import Diagnostic, SpecError, listed
 from netspec.layers.arguments import (
     ArgumentError,
@@ -36,13 +37,23 @@ def parameter_names(
     """The parameter that each argument of a call is for."""
     positional = [each for each in call.arguments if not each.keyword]
     keywords = [(each.keyword, each) for each in call.arguments if each.keyword]
-    try:
-        return list(bind(call.callee.name, names, positional, keywords, keyword_only, built_in))
-    except BindingError as error:
-        help = built_in and argument_hint(error.unknown, [*names, *keyword_only])
-        raise SpecError(
-            str(error), call.arguments[error.index].span, help=help or error.help
-        ) from None
+    faults: list[Diagnostic] = []
+    while len(faults) < limits.ERRORS:
+        try:
+            given = bind(call.callee.name, names, positional, keywords, keyword_only, built_in)
+        except BindingError as error:
+            help = built_in and argument_hint(error.unknown, [*names, *keyword_only])
+            # The culprit is set aside, to find the other wrong keywords in the same run.
+            at = error.index - len(positional)
+            culprit = keywords.pop(at)[1] if at >= 0 else positional[error.index]
+            faults.append(Diagnostic(str(error), culprit.span, help=help or error.help))
+            if at < 0:
+                break
+        else:
+            if not faults:
+                return list(given)
+            break
+    raise SpecError.of(faults)
 
 
 def missing(call: tree.Apply, names: Sequence[str], required: Sequence[str]) -> SpecError:

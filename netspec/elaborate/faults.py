@@ -10,7 +10,7 @@ from netspec.elaborate.operators import FUNCTIONS
 from netspec.elaborate.scopes import CascadeError, Scope
 from netspec.graph import Frame, Node
 from netspec.layers.arguments import UnknownNameError
-from netspec.shapes import ShapeError, TooSmallError, shape_text
+from netspec.shapes import Shape, ShapeError, TooSmallError, shape_text
 from netspec.values import brief
 
 RECOVERABLE = (SpecError, CallError, UnknownNameError, CascadeError)
@@ -66,7 +66,9 @@ def _unknown(error: UnknownNameError, scope: Scope) -> Diagnostic:
     if error.span and error.span.text.endswith(")"):
         names = [*FUNCTIONS]
     help = did_you_mean(error.written, [*error.known, *names]) or error.help
-    if error.written in names:
+    if error.written.lower() == "prelu":
+        help = "`prelu` has weights, so it is a layer on a line of its own"
+    if error.written in names or error.written in scope.names.labels:
         help = f"`{error.written}` is not yet defined, or not visible, where it is written"
     return Diagnostic(str(error), error.span, help=help)
 
@@ -106,9 +108,16 @@ def size_error(
         if len(sizes) > 14:
             sizes[4:-8] = [f"({counted(len(sizes) - 12, 'more size')})"]
         notes.append(f"sizes so far: {' → '.join(sizes)}")
+    if isinstance(cause, TooSmallError) and _looks_channels_first(shape := ancestry[0].shape):
+        last = shape_text((*shape[1:], shape[0]))
+        notes.append(f"shapes have the channels last: is {shape_text(shape)} meant as {last}?")
     error = SizeError(str(cause), span, label=label, notes=notes, help=cause.help)
     error.cause, error.inputs, error.root = cause, inputs, ancestry[0]
     return error
+
+
+def _looks_channels_first(shape: Shape) -> bool:
+    return len(shape) == 3 and shape[0] in (1, 3) and shape[1] == shape[2] > 3
 
 
 def _ancestry(node: Node, nodes: Mapping[str, Node]) -> Iterator[Node]:

@@ -33,11 +33,11 @@ class Tensor:
 class Namespace:
     """Hands out unique names within one block call, or within the net."""
 
-    __slots__ = ("_labels", "_ordinals", "_prefix", "_taken")
+    __slots__ = ("_ordinals", "_prefix", "_taken", "labels")
 
     def __init__(self, prefix: str, labels: frozenset[str]) -> None:
         self._prefix = prefix
-        self._labels = labels
+        self.labels = labels
         self._taken: set[str] = set()
         self._ordinals: dict[str, int] = {}
 
@@ -49,7 +49,7 @@ class Namespace:
 
     def numbered(self, stem: str, first: int = 1) -> str:
         ordinal = self._ordinals.get(stem, first)
-        while (name := f"{stem}{ordinal}") in self._taken or name in self._labels:
+        while (name := f"{stem}{ordinal}") in self._taken or name in self.labels:
             ordinal += 1
         self._ordinals[stem] = ordinal + 1
         self._taken.add(name)

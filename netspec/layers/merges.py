@@ -24,7 +24,8 @@ class Add(Merge):
     def output_shape(self, shape: Shape, /, *others: Shape) -> Shape:
         if any(other != shape for other in others):
             only_channels = all(other[:-1] == shape[:-1] for other in others)
-            help = "match the channels with a 1x1 conv on one branch" if only_channels else ""
+            mender = "a 1x1 conv" if shape[:-1] else "a dense layer"
+            help = f"match the channels with {mender} on one branch" if only_channels else ""
             raise self.mismatch("equal shapes", (shape, *others), help)
         return shape
 

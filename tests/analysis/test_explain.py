@@ -25,6 +25,11 @@ def test_a_size_that_is_rounded_down_says_so():
     assert size.startswith("(224 − 11 + 2·3)/4 + 1 = 55.75, rounded down to 55")
 
 
+def test_a_size_just_below_a_whole_number_is_not_shown_as_whole():
+    size = steps(net("input(5000x1); p: maxpool(1, stride=5000)"), "p")["size"]
+    assert "= 1.9998, rounded down to 1" in size
+
+
 def test_axes_that_differ_are_named_and_lost_cells_counted():
     pool = steps(net("input(7x8x1); p: maxpool(2x2)"), "p")
     assert pool["height"].endswith("= 3.5, rounded down to 3 (1 cell lost)")

@@ -21,6 +21,11 @@ ERRORS = {
     "independent errors": "input(8x8x1)\ncnov(4, 3)\nrelu\nconv(0, 3, act=rleu)\ndense(2, bias=1)",
     "keras spellings": "input(8x8x1)\nConv2D(4, 3)\nconv(4, kernel_size=3)\nconv(4, 3, strides=2)\n"
     "conv(4, 3, padding=same)\ndense(4, activation=relu)",
+    "keras spellings in one call": "input(8x8x1)\nconv(4, kernel_size=3, bias=true, strides=2)",
+    "channels first": "input(1x28x28)\nconv(4, 5)",
+    "label before its statement": "input(8)\nexpect late: params == 0\nlate: relu",
+    "prelu as a value": "input(8)\ndense(2, act=prelu)",
+    "sum of flat tensors": "input(8)\nresidual { dense(2) }",
     "pytorch spellings": "input(8)\nLinear(8, 2)\nBatchNorm2d(8)\nconv(in_channels=1)",
     "misspelt argument": "input(8x8x1)\nconv(4, 3, strid=2)\nunit(sise=3)\nflatten(x=1)",
     "misspelt label": "skip: input(8)\nadd(skpi)\nfrom skp",
@@ -146,3 +151,13 @@ def test_misspelt_specs_and_parameters_get_a_suggestion():
         netspec.load("lenet-5")
     with pytest.raises(SpecError, match="did you mean `depth`"):
         netspec.load("resnet", dept=18)
+
+
+def test_the_nearest_name_wins_between_files_and_shipped_specs(tmp_path):
+    (tmp_path / "reuse.net").touch()
+    with pytest.raises(SpecError, match="did you mean `resnet`"):
+        netspec.load(tmp_path / "resnt")
+    with pytest.raises(SpecError, match=r"did you mean `.+reuse\.net`"):
+        netspec.load(tmp_path / "resue.net")
+    with pytest.raises(SpecError, match="netspec list"):
+        netspec.load(tmp_path / "other.net")
