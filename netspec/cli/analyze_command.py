@@ -72,7 +72,7 @@ def _analyze_all(specs: list[str], settings: list[str] | None, shape: str | None
     errors: list[Diagnostic] = []
     for spec in specs:
         try:
-            analyses.append(Analysis(load_net(spec, settings, shape)))
+            analyses.append(Analysis(load_net(spec, settings, shape, among=specs)))
         except NetspecError as error:
             errors += error.diagnostics
     if errors:

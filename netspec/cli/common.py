@@ -35,8 +35,16 @@ def parse_settings(settings: list[str] | None) -> dict[str, str]:
     return parsed
 
 
-def load_net(spec: str, settings: list[str] | None, input_shape: str | None = None) -> Graph:
-    """Load a net and print its warnings."""
+def load_net(
+    spec: str,
+    settings: list[str] | None,
+    input_shape: str | None = None,
+    among: Iterable[str] = (),
+) -> Graph:
+    """Load a net and print its warnings. `input_shape` may be meant for a model `among` others."""
+    if input_shape and not any(map(is_model, (spec, *among))):
+        message = "it is for model files; a spec's input is changed in the spec, or with --set"
+        raise typer.BadParameter(message, param_hint="--input")
     if input_shape and is_model(spec) and not settings:
         from netspec.api.models import load_model
 

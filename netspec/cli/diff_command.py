@@ -28,7 +28,7 @@ def command(
     from netspec.views.diff_tables import diff_text
 
     before, after = (
-        load_net(spec, [*(settings or ()), *(own or ())], input_shape)
+        load_net(spec, [*(settings or ()), *(own or ())], input_shape, among=(a, b))
         for spec, own in ((a, set_a), (b, set_b))
     )
     typer.echo(diff_text(diff(before, after), format, stdout_page()), nl=False)

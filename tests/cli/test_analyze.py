@@ -269,3 +269,10 @@ def test_watch_follows_used_files_and_survives_errors(cli, tmp_path, monkeypatch
     assert re.findall(r"([\d,]+) parameters", text) == ["222", "8,642", "0"]
     assert errors.count("error:") == 3
     assert errors.count("Watching") == 6
+
+
+@pytest.mark.parametrize("command", ["analyze lenet5", "build lenet5", "diff lenet5 vgg"])
+def test_an_input_shape_for_specs_is_refused_and_not_ignored(cli, command):
+    finished = cli(*command.split(), "--input", "64x64x1")
+    assert (finished.status, finished.stdout) == (2, "")
+    assert "for model files" in finished.stderr
