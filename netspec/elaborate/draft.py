@@ -7,6 +7,7 @@ from math import prod
 from netspec import limits
 from netspec.diagnostics import Diagnostic, Span, SpecError, counted
 from netspec.elaborate.budget import Budget, LimitError
+from netspec.elaborate.expectations import RESULT_FIGURES
 from netspec.elaborate.faults import size_error, with_context
 from netspec.elaborate.scopes import Tensor
 from netspec.graph import Expectation, Frame, Node, Output, Region
@@ -135,8 +136,10 @@ class Draft:
         self.regions = {name: moved(r) for name, r in self.regions.items() if r.result in live}
         for index, each in enumerate(self.expectations):
             if each.region:
-                applies = each.applies and each.region.result in live
-                self.expectations[index] = each._replace(region=moved(each.region), applies=applies)
+                region = moved(each.region)
+                counts_remain = region.start < region.stop and each.figure not in RESULT_FIGURES
+                applies = each.applies and (region.result in live or counts_remain)
+                self.expectations[index] = each._replace(region=region, applies=applies)
         return _unreached(dead)
 
     def _link_shared_weights(self) -> None:

@@ -54,3 +54,12 @@ def test_settings_skip_descriptions_but_not_budgets_or_conditions():
     }"""
     assert statuses(netspec.loads(text)) == ["passed"] * 4
     assert statuses(netspec.loads(text, n=3)) == ["skipped"] * 3 + ["failed", "passed"]
+
+
+def test_a_budget_holds_for_what_remains_of_a_call_whose_result_is_left_out():
+    spec = """
+    block head() { dense(2); output; tanh }
+    net A { x: input(3); h: head; from x; relu; output; expect h: params < 8, shape == 2 }
+    """
+    verdicts = netspec.analyze(netspec.loads(spec)).expectations
+    assert [(each.status, each.actual) for each in verdicts] == [("failed", 8), ("skipped", None)]
