@@ -42,7 +42,7 @@ def _unflattened_classifiers(graph: Graph) -> Iterator[tuple[Node, str, str]]:
     seen: set[str] = set()
     for output in graph.outputs:
         node, dense = graph.by_name[output.node], None
-        scores = node.layer.activation.name in ("softmax", "sigmoid")
+        scores = node.layer.activation.name in ("softmax", "sigmoid") or node.kind == "log_softmax"
         trained_on_logits = graph.recipe and not (graph.recipe.loss or output.objective.loss)
         if prod(node.shape[:-1]) == 1 or not (scores or trained_on_logits):
             continue

@@ -87,6 +87,9 @@ def _slips(span: Span, kind: str, accepted: set[str]) -> Iterator[SpecError | No
         name = statement.strip()
         help = f"write `let {name} = ...` for a value, or `{name}: ...` to label a layer"
         yield SpecError("a statement cannot assign with a bare `=`", span, help=help)
+    if kind in ("COMPARISON", "TILDE") and {"COLON", "LBRACE", "_END"} <= accepted:
+        help = "start the line with `expect`; a comma does not carry it to the next line"
+        yield SpecError("a comparison cannot stand alone", span, help=help)
     if word == "//" or (word == "/" and after.startswith("*")):
         yield SpecError("comments start with `#`", span)
     if word == ":" and "LBRACE" in accepted and not after.partition("\n")[0].strip():

@@ -59,6 +59,7 @@ ERRORS = {
     "output twice": "input(8)\noutput\noutput",
     "expectations": "a: input(8)\nexpect parms == 0, params ~ 1 + 1, shape == relu\n"
     "expect a: depth == 1",
+    "expectation on two lines": "input(8)\nexpect params == 0,\n  macs == 0",
     "shape of two outputs": "input(8); output\nrelu; output\nexpect shape == 8",
     "recipe": "input(8)\ntrain(optimizer=adamm, batch=0, data=mnist)\ntrain(learning_rate=1)",
 }
@@ -70,6 +71,7 @@ FILES = {
 }
 WARNINGS = {
     "dense on maps": spec_of("input(28x28x1)\nconv(8, 3x3)\ndense(64); dense(10, act=softmax)"),
+    "log_softmax on maps": spec_of("input(28x28x1)\nconv(8, 3x3)\ndense(10); log_softmax"),
     "softmax on one unit": spec_of("input(8)\ndense(1, act=softmax)"),
     "softmax twice": spec_of("input(8)\ndense(3, act=softmax)\nsoftmax"),
     "dead end": spec_of("x: input(8)\ndense(3); relu\nfrom x\nrelu"),
