@@ -7,7 +7,7 @@ import numpy as np
 
 from netspec.importers.builder import Builder
 from netspec.importers.layout import View, channels_last
-from netspec.importers.operations import require_channels
+from netspec.importers.operations import pool, require_channels
 from netspec.importers.steps import BIAS, Array, Constant, Fragment, Step, UnsupportedError, decimal
 from netspec.layers import (
     Add,
@@ -53,7 +53,7 @@ def binary(builder: Builder, operator: str, left: Operand, right: Operand) -> Vi
 def merge(builder: Builder, layer: Add | Mul, views: Sequence[View]) -> View:
     if len({len(view.shape) for view in views}) > 1:
         raise UnsupportedError("it broadcasts between tensors of different rank")
-    full = max(views, key=lambda view: prod(view.shape))
+    full = max(views, key=lambda view: (prod(view.shape), len(view.step.shape)))
     axis = full.channel_axis
     if isinstance(layer, Add):
         steps = [channels_last(builder, view, axis) for view in views]
@@ -69,6 +69,13 @@ def _factor(builder: Builder, view: View, full: View, axis: int) -> Step:
     step = channels_last(builder, view, axis)
     expanded = isinstance(step.layer, Fragment) and step.layer.op == "Expand"
     return step.inputs[0] if expanded else step
+
+
+def reduce(builder: Builder, function: str, view: View, axes: set[int], keepdims: bool) -> View:
+    """The `Mean`, the `Sum` or else the maximum over some axes."""
+    pooled = pool(builder, view, axes, keepdims, mean=function in ("Mean", "Sum"))
+    count = prod(view.shape[axis] for axis in axes) if function == "Sum" else 1
+    return binary(builder, "*", pooled, Constant.of(count))
 
 
 def channel_axis_of(constant: Constant, view: View) -> int | None:

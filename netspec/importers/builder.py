@@ -15,6 +15,9 @@ from netspec.limits import LAYERS
 from netspec.recipe import Objective
 from netspec.shapes import ShapeError
 
+NO_SUCH_LAYER = "netspec has no such layer"
+COPIED = "weights that unlike layers share become copies"
+
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 """What reading a file raises when a part of it is missing or of the wrong type."""
 
@@ -137,7 +140,7 @@ class Builder:
         for step, name in named.items():
             owner = owners.setdefault(step.key, step) if step.key else step
             if owner.layer != step.layer:
-                self.warn("weights that unlike layers share become copies", step.name)
+                self.warn(COPIED, step.name)
                 owner = step
             yield Node(
                 name=name,
@@ -153,9 +156,6 @@ class Builder:
             if len(shown) > 4:
                 shown[3:] = [f"{len(shown) - 3:,} more"]
             yield Diagnostic(message, notes=(f"in {listed(shown, 'and')}",), severity="warning")
-
-
-NO_SUCH_LAYER = "netspec has no such layer"
 
 
 def _unique(names: Sequence[str]) -> list[str]:

@@ -55,7 +55,7 @@ def concatenate(builder: Builder, views: Sequence[View], axis: int) -> View:
     return View.of(builder.add(Concat(), *steps), axis)
 
 
-def reduce(builder: Builder, view: View, axes: set[int], keepdims: bool, mean: bool) -> View:
+def pool(builder: Builder, view: View, axes: set[int], keepdims: bool, mean: bool) -> View:
     """The mean, or else the maximum, over some axes."""
     channels = view.channel_axis
     *positions, _ = to_end(channels, len(view.shape))

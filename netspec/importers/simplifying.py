@@ -103,7 +103,7 @@ class _Net:
 
         def joined(step: Step) -> Layer | None:
             reader = self._only_reader(step)
-            return reader and join(step, reader.layer)
+            return join(step, reader.layer) if reader else None
 
         for group in self.groups():
             if layer := _agreed(group, joined):

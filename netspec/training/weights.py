@@ -57,7 +57,8 @@ def labelled_layers(
 
     `LABEL: here` holds every layer that leads to it.
     """
-    weighted, found = weighted_layers(model, graph), {}
+    weighted = weighted_layers(model, graph)
+    found: dict[str, keras.Layer] = {}
     for label in labels:
         if region := graph.regions.get(label):
             nodes = graph.nodes[region.start : region.stop] or _leading_to(graph, region.result)

@@ -41,3 +41,6 @@ def shake_weights(model, seed=0):
             noise = random.uniform(0.05, 0.3, weight.shape)
             signed = noise * random.choice([-1, 1], weight.shape)
             weight.assign(weight.numpy() + (noise if "variance" in weight.path else signed))
+    for layer in getattr(model, "layers", [model]):
+        if type(layer).__name__ == "Normalization":
+            layer.finalize_state()

@@ -45,7 +45,7 @@ def give_signal(model, images):
     for layer in model.layers:
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0
-        if all(len(weight.shape) == 1 for weight in layer.weights):
+        if all(len(weight.shape) <= 1 for weight in layer.weights):
             shake_weights(layer)
     model(images, training=True)
 

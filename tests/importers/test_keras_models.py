@@ -78,6 +78,7 @@ CASES = {
     )(x),
     "rescale(-0.5, offset=1)": lambda x: (2 - x) / 2,
     "rescale([1, 2, 3, 4])": lambda x: x * np.arange(1, 5, dtype="float32"),
+    "relu; mul; global_avgpool; rescale(42)": lambda x: ops.sum(ops.maximum(x, 0) ** 2, (1, 2)),
     "hard_silu": lambda x: x * (layers.ReLU(6)(x + 3) * (1 / 6)),
     "tanh; add; rescale(0.5)": lambda x: layers.Average()([x, ops.tanh(x)]),
     "sigmoid; rescale(-1); add": lambda x: layers.Subtract()([x, ops.sigmoid(x)]),
@@ -182,6 +183,15 @@ def test_every_refused_layer_is_listed_and_no_code_runs(tmp_path):
     assert "Python code" in notes[0]
 
 
+def test_a_subclassed_model_has_no_architecture_to_read(tmp_path, cli):
+    class Own(keras.Model):
+        def call(self, x):
+            return x
+
+    (tmp_path / "m.json").write_text(Own().to_json())
+    assert "only its code can join" in cli("import", tmp_path / "m.json").stderr
+
+
 def test_what_only_training_would_notice_is_a_warning(tmp_path, cli):
     dense = layers.Dense(2, kernel_initializer="truncated_normal", trainable=False, name="held")
     (tmp_path / "m.json").write_text(functional(dense).to_json())
@@ -208,12 +218,13 @@ def keras2_entry(kind, name, nodes, **config):
 
 
 def test_a_file_from_keras_2(tmp_path):
-    """Its nested models count their applications from 1, and its hard_sigmoid has slope 1/5."""
+    """It counts a nested model's uses from 1, has slashes in names and another hard_sigmoid."""
     start = keras2_entry("InputLayer", "x", [], batch_input_shape=[None, 2])
     dense = keras2_entry("Dense", "d", [[["x", 0, 0, {}]]], units=2, activation="hard_sigmoid")
-    ends = {"input_layers": [["x", 0, 0]], "output_layers": [["d", 0, 0]]}
+    after = keras2_entry("Dense", "after/d", [[["d", 0, 0, {}]]], units=2, use_bias=False)
+    ends = {"input_layers": [["x", 0, 0]], "output_layers": [["after/d", 0, 0]]}
     applied = [[["x", 0, 0, {}]], [["inner", 1, 0, {}]]]
-    inner = keras2_entry("Functional", "inner", applied, layers=[start, dense], **ends)
+    inner = keras2_entry("Functional", "inner", applied, layers=[start, dense, after], **ends)
     node = ["inner", 2, 0, {"y": 3.0, "name": None}]
     tripled = keras2_entry("TFOpLambda", "tf.math.multiply", [node], function="math.multiply")
     ends["output_layers"] = [["tf.math.multiply", 0, 0]]
@@ -222,9 +233,10 @@ def test_a_file_from_keras_2(tmp_path):
     with h5py.File(tmp_path / "m.h5", "w") as file:
         file.attrs.update(model_config=json.dumps(model), keras_version=np.bytes_("2.11.0"))
         group = file.create_group("model_weights/inner")
-        group.attrs["weight_names"] = np.array([b"d/kernel:0", b"d/bias:0"])
+        group.attrs["weight_names"] = np.array([b"d/kernel:0", b"d/bias:0", b"after/d/kernel:0"])
+        group["after/d/kernel:0"] = kernel.T
         group["d/kernel:0"], group["d/bias:0"] = kernel, bias
     x = expected = np.array([[0.5, -1.0]], "float32")
     for _ in range(2):
-        expected = np.clip(0.2 * (expected @ kernel + bias) + 0.5, 0, 1)
+        expected = np.clip(0.2 * (expected @ kernel + bias) + 0.5, 0, 1) @ kernel.T
     assert_close(outputs_of(imported_model(tmp_path / "m.h5")[1], [x]), [3 * expected])

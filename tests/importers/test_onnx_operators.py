@@ -130,6 +130,8 @@ CASES = [
     case("y = ReduceMean<axes=[2,3], keepdims=0>(x)", "global_avgpool"),
     case("y = ReduceMean(x, axes)", "global_avgpool(keepdims=true)", opset=18, axes=[-1, -2]),
     case("y = ReduceMean<axes=[3], keepdims=0>(x)", "avgpool(1x6); reshape(7x4)"),
+    case("y = ReduceSum<keepdims=0>(x, axes)", "global_avgpool; rescale(42)", axes=[2, 3]),
+    case("y = Max(x, low)", "relu", **SIX),
     case("y = ReduceMax<axes=[1]>(x)", "channel_max"),
     case(
         "r = Reshape(x, a); t = Transpose<perm=[0,2,1,3,4]>(r); y = Reshape(t, b)",
@@ -277,11 +279,18 @@ def test_a_model_that_was_channels_last_stays_so(tmp_path):
 
 
 def test_two_towers_share_their_weights(tmp_path):
-    body = "a = Conv(x, w); b = Conv(z, w); y = Relu(a); v = Relu(b)"
+    body = "a = Conv(x, w); k = Identity(w); b = Conv(z, k); y = Relu(a); v = Relu(b)"
     path = write_onnx(tmp_path / "m.onnx", MAPS, body, inputs="x z", outputs="v y", **CONV)
     graph = check_against_runtime(path)
     assert netspec.analyze(graph).totals.params == 16
     assert [output.name for output in graph.outputs] == ["v", "y"]
+
+
+def test_a_kernel_that_unlike_layers_share_is_copied_with_a_warning(tmp_path):
+    body = "a = Conv(x, w); y = Conv(a, w, b)"
+    path = write_onnx(tmp_path / "m.onnx", MAPS, body, b=(4,), **CONV)
+    check_against_runtime(path)
+    assert "become copies" in netspec.import_model(path)
 
 
 def test_untrained_norms_stored_once_are_still_two_layers(tmp_path):

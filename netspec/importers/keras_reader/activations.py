@@ -18,7 +18,7 @@ _FUNCTIONS: dict[str, layers.Layer] = {
         name: layers.LAYERS[name]()
         for name in (
             *("relu", "relu6", "elu", "gelu", "silu", "hard_silu", "hard_sigmoid", "mish"),
-            *("sigmoid", "tanh", "linear", "softmax", "log_softmax"),
+            *("sigmoid", "tanh", "softmax", "log_softmax"),
         )
     },
     "swish": layers.Silu(),
@@ -31,7 +31,7 @@ _FUNCTIONS: dict[str, layers.Layer] = {
 _OPERATIONS = {
     f"ops.{name.title().replace('_', '')}": name
     for name in _FUNCTIONS
-    if name not in ("leaky_relu", "linear", "netspec>scaled_tanh")
+    if name not in ("leaky_relu", "netspec>scaled_tanh")
 }
 
 
@@ -67,8 +67,6 @@ def _function(call: Call, view: View, name: str, axis: int = -1) -> View:
 
 @rule("Activation")
 def _activation(call: Call) -> View:
-    if call.config.get("activation") == "linear":
-        return _function(call, call.x, "linear")
     return activated(call, call.x)
 
 

@@ -63,7 +63,7 @@ class _Reader:
         def value(tensor: Tensor) -> View | None:
             if values[tensor.source][0] is None:
                 return stand_in(self._builder, tensor.shape, self._channels_first)
-            return values[tensor.source][tensor.index]
+            return values[tensor.source][tensor.output]
 
         for source, saved, arguments, keywords in wiring.applications():
             arguments, keywords = leaves([arguments, keywords], value)

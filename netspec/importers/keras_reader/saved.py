@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -77,10 +78,13 @@ class SavedModel:
     def _arrays(self) -> dict[Saved, list[Array]]:
         if self._path.suffix.lower() == ".json":
             raise ModelError(f"{self._path} has no weights", help="import a .keras or .h5 file")
+        layers = [each for each in self.layers if not each.is_model]
         find = _datasets if self._path.suffix.lower() == ".keras" else _legacy_datasets
+        arrays: dict[Saved, list[Array]] = {}
         with open_weights(self._path) as file:
-            layers = (each for each in self.layers if not each.is_model)
-            return {layer: [array(each) for each in find(file, layer)] for layer in layers}
+            for layer, dataset in find(file, layers):
+                arrays.setdefault(layer, []).append(array(dataset))
+        return arrays
 
 
 def kind_of(entry: dict[str, Any]) -> str:
@@ -105,20 +109,27 @@ def _snake_case(name: str) -> str:
     return re.sub("(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
-def _datasets(file: Any, layer: Saved) -> list[Any]:
-    group = layer.group.rstrip("/")
-    return layer_arrays(member(file, group)) if f"{group}/vars" in file else []
+def _datasets(file: Any, layers: list[Saved]) -> Iterator[tuple[Saved, Any]]:
+    for layer in layers:
+        if f"{layer.group}vars" in file:
+            yield from ((layer, each) for each in layer_arrays(member(file, layer.group[:-1])))
 
 
-def _legacy_datasets(file: Any, layer: Saved) -> list[Any]:
-    """A nested model has all its weights in one group, under paths like `dense/kernel`."""
-    outer, *inner = layer.names
-    if f"model_weights/{outer}" not in file:
-        return []
-    group = member(file, f"model_weights/{outer}")
-    paths = [text(each) for each in group.attrs["weight_names"]]
-    while inner:
-        if own := [path for path in paths if f"/{'/'.join(inner)}/" in f"/{path}"]:
-            return [member(group, path) for path in own]
-        inner, paths = inner[1:], paths if inner[1:] else []
-    return [member(group, path) for path in paths]
+def _legacy_datasets(file: Any, layers: list[Saved]) -> Iterator[tuple[Saved, Any]]:
+    """A nested model has all its weights in one group, under paths that end like `dense/bias`."""
+    owners = {
+        (layer.names[0], "/".join(layer.names[start:])): layer
+        for layer in layers
+        for start in range(1, max(2, len(layer.names)))
+    }
+    for outer in dict.fromkeys(outer for outer, _ in owners):
+        if f"model_weights/{outer}" not in file:
+            continue
+        group = member(file, f"model_weights/{outer}")
+        for path in map(text, group.attrs["weight_names"]):
+            scopes = path.split("/")[:-1]
+            endings = ((outer, "/".join(scopes[start:])) for start in range(len(scopes) + 1))
+            owner = next((owners[each] for each in endings if each in owners), None)
+            if owner is None:
+                raise KeyError(f"no layer of `{outer}` has the weight {path}")
+            yield owner, member(group, path)

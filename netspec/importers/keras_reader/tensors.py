@@ -57,11 +57,11 @@ def _global_pool(call: Call) -> View:
     return call.apply(layer(keepdims=call.config.get("keepdims", False)))
 
 
-@rule("ops.Mean", "ops.Max", "ops.Amax")
+@rule("ops.Mean", "ops.Sum", "ops.Max", "ops.Amax")
 def _reduce(call: Call) -> View:
     axes = {inner_axis(axis, call.x) for axis in np.ravel(call.config.get("axis", 0)).tolist()}
-    keepdims, mean = call.config.get("keepdims", False), call.saved.kind == "ops.Mean"
-    return operations.reduce(call.builder, call.x, axes, keepdims, mean)
+    keepdims, function = call.config.get("keepdims", False), call.saved.kind.removeprefix("ops.")
+    return arithmetic.reduce(call.builder, function, call.x, axes, keepdims)
 
 
 @rule("ZeroPadding#D", "Cropping#D")
@@ -217,6 +217,20 @@ def _tf_binary(call: Call) -> View:
     call.config.require("function", *_TF_SIGNS)
     sign, right = _TF_SIGNS[call.config["function"]], _operand(call.config["y"])
     return arithmetic.binary(call.builder, sign, _operand(call.arguments[0]), right)
+
+
+@rule("ops.Square", "ops.Power")
+def _square(call: Call) -> View:
+    if call.arguments[1:] not in ([], [2]):
+        raise UnsupportedError("netspec's only power is the square")
+    return arithmetic.binary(call.builder, "*", call.x, call.x)
+
+
+@rule("ops.Maximum")
+def _maximum(call: Call) -> View:
+    if call.arguments[1:] != [0]:
+        raise UnsupportedError("netspec's only maximum is relu")
+    return operations.each_value(call.builder, call.x, layers.Relu())
 
 
 @rule("ops.Negative")

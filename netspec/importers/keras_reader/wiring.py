@@ -13,7 +13,8 @@ Source = tuple[str, int]
 
 class Tensor(NamedTuple):
     source: Source
-    index: int = 0
+    output: int = 0
+    """Which of its results, for a layer that has several."""
     shape: OpenShape = ()
     """Without the batch axis, if the file has it."""
 

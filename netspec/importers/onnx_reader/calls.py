@@ -12,6 +12,7 @@ from netspec.importers.layout import View
 from netspec.importers.onnx_reader.files import constant_of
 from netspec.importers.steps import Constant, UnsupportedError, decimal
 
+TRAINING_MODE = "layers exported in training mode act so only while the net trains"
 _MOST_NUMBERS = 10_000
 
 
@@ -23,6 +24,8 @@ class Call:
     inputs: list[Operand | None]
     opset: int
     batch: int
+    kernels: dict[str, object]
+    """By name, how each kernel of the model was first used."""
 
     @property
     def x(self) -> View:
@@ -44,6 +47,11 @@ class Call:
         if (value := self.optional(index)) is None:
             raise UnsupportedError(f"it lacks input {index + 1}")
         return value
+
+    def weight_names(self) -> tuple[str, ...]:
+        """The inputs after the first, by the name of the stored tensor where they are one."""
+        given = list(enumerate(self.node.input))[1:]
+        return tuple(self.constant(index).name or name for index, name in given if name)
 
     def numbers(self, name: str, index: int, default: Any = None) -> Any:
         """A list that old operator sets hold in an attribute, and later ones in an input."""

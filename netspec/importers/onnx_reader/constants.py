@@ -31,13 +31,15 @@ def fold(call: Call) -> list[Constant]:
     operator, get = call.node.op_type, call.attributes.get
     if operator == "Constant":
         (value,) = map(get, list(call.attributes.unread))
-        return [value if isinstance(value, Constant) else Constant.of(value)]
+        return [value._replace(name="") if isinstance(value, Constant) else Constant.of(value)]
     if operator == "Shape":
         (source,) = call.inputs
         assert source
         shape = (call.batch, *source.shape) if isinstance(source, View) else source.shape
         return [Constant.of(np.array(shape[get("start") : get("end")], np.int64))]
     source = call.constant(0)
+    if operator == "Identity":
+        return [source]
     if operator == "Cast":
         get("saturate")
         dtype = DTYPES[get("to")]
@@ -53,8 +55,6 @@ def fold(call: Call) -> list[Constant]:
 def _rearrangement(call: Call) -> Callable[[Array], Array] | None:
     shape = call.constant(0).shape
     match call.node.op_type:
-        case "Identity":
-            return lambda array: array
         case "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze":
             sizes = new_shape(call, shape)
             return lambda array: array.reshape(sizes)
@@ -93,4 +93,5 @@ def _evaluate(call: Call) -> list[Array]:
 
     call.attributes.unread.clear()
     feeds = dict(zip(filter(None, call.node.input), arrays, strict=True))
-    return list(ReferenceEvaluator(call.node, opsets={"": call.opset}).run(None, feeds))
+    evaluator = ReferenceEvaluator(call.node, opsets={"": call.opset})
+    return [np.asarray(each) for each in evaluator.run(None, feeds)]

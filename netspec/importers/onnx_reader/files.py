@@ -43,7 +43,7 @@ def messages() -> Any:
 def read_model(path: Path) -> tuple[Any, dict[str, Constant]]:
     """The ModelProto without its initializers, and those by name."""
     model, constants = messages().ModelProto(), {}
-    from google.protobuf.message import DecodeError
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -51,12 +51,12 @@ def read_model(path: Path) -> tuple[Any, dict[str, Constant]]:
                 if number != _GRAPH:
                     model.MergeFromString(data[head:stop])
                     continue
-                for field, head, body, end in _fields(data, start, stop):
+                for field, first, body, end in _fields(data, start, stop):
                     if field == _INITIALIZER:
                         constant = _initializer(path, data, body, end)
                         constants[constant.name] = constant
                     else:
-                        model.graph.MergeFromString(data[head:end])
+                        model.graph.MergeFromString(data[first:end])
         if not (model.graph.output and model.opset_import):
             raise ValueError("it has no graph with outputs, or no operator set")
     except (DecodeError, IndexError, OSError, ValueError) as error:

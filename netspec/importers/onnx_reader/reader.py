@@ -36,6 +36,7 @@ class _Reader:
         versions = [each.version for each in self._model.opset_import if each.domain in _DOMAINS]
         self._opset = max(versions, default=0)
         self._batch = 1
+        self._kernels: dict[str, object] = {}
         self._needed = {output.name for output in self._model.graph.output}
         self._nodes = []
         for node in reversed(self._model.graph.node):
@@ -118,7 +119,9 @@ class _Reader:
             return
         inputs = [self._value(name) if name else None for name in node.input]
         attributes = attributes_of(node, self._path)
-        call = Call(self._builder, node, attributes, inputs, self._opset, self._batch)
+        call = Call(
+            self._builder, node, attributes, inputs, self._opset, self._batch, self._kernels
+        )
         results: list[Operand]
         if node.op_type == "Shape" or not any(isinstance(each, View) for each in inputs):
             results = [*fold(call)]

@@ -8,7 +8,7 @@ import numpy as np
 from netspec import layers
 from netspec.importers import arithmetic, layout, operations
 from netspec.importers.layout import View, inner_axis
-from netspec.importers.onnx_reader.calls import Call, new_shape, rule, slices
+from netspec.importers.onnx_reader.calls import TRAINING_MODE, Call, new_shape, rule, slices
 from netspec.importers.operations import each_value, on_maps
 from netspec.importers.steps import Constant, Fragment, UnsupportedError, decimal
 
@@ -78,6 +78,8 @@ def _lrn(call: Call) -> View:
 def _dropout(call: Call) -> View:
     call.attributes.get("is_test"), call.attributes.get("seed")
     (rate,) = call.numbers("ratio", 1, 0.5)
+    if any(call.numbers("", 2, 0)):
+        call.builder.warn(TRAINING_MODE)
     return each_value(call.builder, call.x, layers.Dropout(rate=decimal(rate)))
 
 
@@ -105,6 +107,13 @@ def _binary(call: Call) -> View:
     return arithmetic.binary(call.builder, _SIGNS[call.node.op_type], left, right)
 
 
+@rule("Max")
+def _max(call: Call) -> View:
+    if len(call.inputs) != 2 or any(call.numbers("", 1)):
+        raise UnsupportedError("netspec's only maximum is relu")
+    return each_value(call.builder, call.x, layers.Relu())
+
+
 @rule("Neg")
 def _negate(call: Call) -> View:
     return arithmetic.binary(call.builder, "*", call.x, Constant.of(-1))
@@ -123,13 +132,14 @@ def _concat(call: Call) -> View:
     return operations.concatenate(call.builder, call.views(), axis)
 
 
-@rule("ReduceMean", "ReduceMax")
+@rule("ReduceMean", "ReduceMax", "ReduceSum")
 def _reduce(call: Call) -> View:
     axes, keepdims = call.numbers("axes", 1), bool(call.attributes.get("keepdims", 1))
     if call.attributes.get("noop_with_empty_axes") and not axes:
         return call.x
     inner = {inner_axis(axis, call.x) for axis in axes or [0]}
-    return operations.reduce(call.builder, call.x, inner, keepdims, "Mean" in call.node.op_type)
+    function = call.node.op_type.removeprefix("Reduce")
+    return arithmetic.reduce(call.builder, function, call.x, inner, keepdims)
 
 
 @rule("Reshape", "Flatten", "Squeeze", "Unsqueeze")

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from netspec.importers.arithmetic import channel_axis_of
+from netspec.importers.builder import COPIED
 from netspec.importers.layout import View, channels_last, in_shape, inner_axis, settle
-from netspec.importers.onnx_reader.calls import Call, rule
+from netspec.importers.onnx_reader.calls import TRAINING_MODE, Call, rule
 from netspec.importers.operations import each_value, require_channels
 from netspec.importers.steps import Array, Step, UnsupportedError, decimal
 from netspec.layers import BatchNorm, Dense, GroupNorm, Layer, LayerNorm, LeakyRelu, Prelu
@@ -33,7 +34,10 @@ def with_kernel(
         biases = [np.broadcast_to(bias.load().ravel() * bias_factor, units)] if bias else []
         return [arrange(kernel.load()), *biases]
 
-    key = (*call.node.input[1:], bias_factor, reading)
+    names = call.weight_names()
+    key = (names, bias_factor, reading)
+    if call.kernels.setdefault(names[0], key) != key:
+        call.builder.warn(COPIED)
     return call.builder.add(layer, source, weights=weights, key=key)
 
 
@@ -53,8 +57,8 @@ def _dense(call: Call) -> View:
     source = in_shape(call.builder, x.step, x.shape) if permuted else settle(call.builder, x)
 
     def arrange(kernel: Array) -> Array:
-        kernel = (kernel.T if transposed else kernel) * alpha
-        return kernel[np.argsort(x.positions())] if permuted else kernel
+        kernel = np.multiply(kernel.T if transposed else kernel, alpha)
+        return np.asarray(kernel[np.argsort(x.positions())] if permuted else kernel)
 
     layer = Dense(units=units, bias=bool(call.optional(2)))
     reading = (transposed, alpha, permuted and x.runs)
@@ -73,7 +77,7 @@ def _for_each_channel(call: Call, layer: Layer, source: Step, count: int) -> Ste
     # Exporters store equal tensors once, such as the ones and zeros of all untrained norms.
     # So equal names mean a shared layer only if they tell trained statistics apart, or if
     # the layer before is shared too.
-    names = tuple(call.node.input[1:])
+    names = call.weight_names()
     key = names if len(set(names)) == 4 else source.key and (names, source.key)
     return call.builder.add(layer, source, weights=weights, key=key)
 
@@ -82,7 +86,9 @@ def _for_each_channel(call: Call, layer: Layer, source: Step, count: int) -> Ste
 def _batchnorm(call: Call) -> View:
     get = call.attributes.get
     call.attributes.require("spatial", 1)
-    get("is_test"), get("training_mode")  # the layer follows the mode that it is run in
+    get("is_test")
+    if get("training_mode"):
+        call.builder.warn(TRAINING_MODE)
     if any(call.constant(index).shape != call.x.shape[:1] for index in range(1, 5)):
         raise UnsupportedError(f"its weights do not fit the {call.x.shape[0]} channels it receives")
     layer = BatchNorm(epsilon=get("epsilon", 1e-5), momentum=get("momentum", 0.9))

@@ -9,7 +9,7 @@ import numpy as np
 from netspec.importers.layout import View, channels_last
 from netspec.importers.onnx_reader.calls import Call, rule
 from netspec.importers.onnx_reader.weighted import with_kernel
-from netspec.importers.operations import on_maps, reduce
+from netspec.importers.operations import on_maps, pool
 from netspec.importers.padding import with_cuts
 from netspec.importers.steps import Array, UnsupportedError
 from netspec.layers import AvgPool, Conv, Deconv, Depthwise, MaxPool, Upsample
@@ -112,7 +112,7 @@ def _pool(call: Call) -> View:
 def _global_pool(call: Call) -> View:
     maps = View.of(channels_last(call.builder, call.x, 0), 0)
     mean = call.node.op_type == "GlobalAveragePool"
-    return reduce(call.builder, maps, set(range(1, len(maps.shape))), keepdims=True, mean=mean)
+    return pool(call.builder, maps, set(range(1, len(maps.shape))), keepdims=True, mean=mean)
 
 
 @rule("Resize", "Upsample")
