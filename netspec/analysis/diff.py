@@ -9,9 +9,11 @@ from netspec.analysis.alignment import align
 from netspec.analysis.figures import Row, Totals
 from netspec.analysis.result import Analysis
 from netspec.graph import Graph, Node
-from netspec.layers import Concat, Layer
+from netspec.layers import Concat, Crop, Layer, Pool
 from netspec.layers.arguments import Arguments
-from netspec.shapes import Shape
+from netspec.shapes import Shape, shortest
+
+_SAID_AS = {"pad": "ceil", "amount": "to"}
 
 Status = Literal["added", "removed", "changed", "resized", "same"]
 
@@ -85,6 +87,7 @@ class Diff:
         plain_old, plain_new = _plain(self.before.graph, old), _plain(self.after.graph, new)
         # An argument has changed only if it differs both as written and in what it means.
         meant = {change.what for change in _argument_changes(plain_old, plain_new)}
+        meant |= {_SAID_AS[what] for what in meant & _SAID_AS.keys()}
         return [
             change for change in _argument_changes(old.layer, new.layer) if change.what in meant
         ]
@@ -114,6 +117,12 @@ class Diff:
 
 @lru_cache(maxsize=4096)
 def _canonical(layer: Layer, shape: Shape) -> Layer:
+    """`same`, `ceil` and `to` mean different things on other inputs, but on this one only cells."""
+    if isinstance(layer, Pool) and not layer.reads_padding:
+        cells = [(axis.before, max(0, axis.after + axis.overhang)) for axis in layer.window(shape)]
+        layer = layer.model_copy(update={"pad": tuple(cells), "ceil": False})
+    elif isinstance(layer, Crop):
+        layer = Crop(amount=shortest(layer.sides(shape)))
     return layer.canonical(shape)
 
 

@@ -47,6 +47,18 @@ def test_a_neighbour_between_a_removal_and_an_addition_is_kept():
     assert edits(difference) == [("removed", "relu1"), ("added", "dropout1")]
 
 
+def test_windows_on_the_same_cells_are_no_difference():
+    assert compare(
+        "input(16x16x1); maxpool(3, stride=2, ceil=true); crop(to=4)",
+        "input(16x16x1); maxpool(3, stride=2, pad=same); crop(2)",
+    ).same
+
+
+def test_a_pooling_that_rounds_up_to_more_windows_is_a_change():
+    difference = compare("input(7x7x1); maxpool(2)", "input(7x7x1); maxpool(2, ceil=true)")
+    assert [change.what for change in difference.layers[-1].changes] == ["ceil"]
+
+
 def test_names_and_spellings_are_no_difference():
     assert compare(
         "input(8x8x1); conv(4, 3, pad=1); maxpool(2, stride=2)",
