@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from netspec.analysis import Analysis
 from netspec.codegen import generate
-from netspec.diagnostics import ModelError, SpecError, TrainingError
+from netspec.diagnostics import ModelError, TrainingError
 from netspec.graph import Graph
 from netspec.recipe import Recipe
 from netspec.training.data import NAMED_SETS, Data, load_data
@@ -44,8 +44,7 @@ def plan_run(graph: Graph, options: Options, resumed: Run | None) -> Plan:
     if resumed:
         graph, options = resumed.graph, resumed_options(resumed, options)
     analysis = Analysis(graph)
-    if failed := [each.diagnostic() for each in analysis.expectations if each.status == "failed"]:
-        raise SpecError.of(failed)
+    analysis.require_passed()
     recipe = _recipe(graph, options)
     tasks = tasks_of(graph, recipe)
     if options.fresh and not options.weights:
