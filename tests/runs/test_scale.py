@@ -11,9 +11,12 @@ from netspec.training.folder import Run
 from tests.runs.small import finish, start, weights_of, write_bars, write_spec
 
 TWO_CPUS = """
-import sys, tensorflow as tf, netspec.cli
+import sys, tempfile, tensorflow as tf, netspec.cli
 (cpu,) = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+with tempfile.TemporaryDirectory() as folder:  # a process can train more than once
+    net = netspec.loads("net First { input(8x8x1); flatten; dense(3) }")
+    netspec.train(net, data=sys.argv[4], epochs=1, device="cpu", out=folder)
 netspec.cli.main(sys.argv[1:])
 """
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cache
 from typing import Any
 
 import keras
@@ -51,7 +52,9 @@ def _size_thread_pools(step_macs: int) -> None:
         tf.config.threading.set_inter_op_parallelism_threads(2)
 
 
+@cache
 def _strategy(kind: str, workers: int) -> Any:
+    """One for the process: the collective operations of two would be mistaken for each other."""
     if workers > 1:
         try:
             return tf.distribute.MultiWorkerMirroredStrategy()
@@ -103,7 +106,8 @@ class TensorFlowEngine(Engine):
                 return index + 1, total + tally
 
             start = (0, tf.zeros(TALLIES))
-            return tf.while_loop(lambda index, _: index < count, body, start)[1]
+            # One step at a time, so that all devices meet at their collectives in one order.
+            return tf.while_loop(lambda i, _: i < count, body, start, parallel_iterations=1)[1]
 
         jit = self.devices.is_xla_gpu and all(map(_suits_xla, learner.model.layers))
         compiled = tf.function(loop, autograph=False, jit_compile=jit or None)
