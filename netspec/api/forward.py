@@ -3,6 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
+from netspec.api.overwriting import refuse_to_overwrite
 from netspec.api.specs import Spec, load
 from netspec.training.data.single import Input
 from netspec.training.forward import Forward, forward
@@ -26,8 +27,8 @@ def run(
     """
     graph = load(spec, **settings)
     if sheet is not None:
-        read = [given for given in inputs if isinstance(given, str | PathLike)]
-        check_sheet_path(Path(sheet), read)
+        check_sheet_path(Path(sheet))
+        refuse_to_overwrite(sheet, graph, weights, *inputs)
     result = forward(graph, inputs, weights, layer)
     if sheet is not None:
         write_sheet(result, graph.name, Path(sheet))

@@ -1,13 +1,12 @@
 """Drawing a net, and its report."""
 
-import os
-from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from netspec.analysis import Analysis
-from netspec.api.specs import Spec, load, locate
+from netspec.api.overwriting import refuse_to_overwrite
+from netspec.api.specs import Spec, load
 from netspec.diagnostics import NetspecError, listed
 from netspec.files import replacing, write_text
 from netspec.graph import Graph
@@ -82,7 +81,8 @@ def report(spec: Spec, path: File, /, *, run: File | None = None) -> Analysis:
         spec = Run(spec).graph
     graph, trained = load(spec), Run(run) if run else None
     if trained:
-        _refuse(path, (each for each in trained.folder.rglob("*") if each.suffix != ".html"))
+        kept = (each for each in trained.folder.rglob("*") if each.suffix != ".html")
+        refuse_to_overwrite(path, *kept)
     if trained and _structure(trained.graph) != _structure(graph):
         raise NetspecError(
             f"the run in {trained.folder} trained another net than this {graph.name}",
@@ -92,19 +92,6 @@ def report(spec: Spec, path: File, /, *, run: File | None = None) -> Analysis:
     analysis = Analysis(graph)
     write_text(Path(path), report_html(analysis, trained))
     return analysis
-
-
-def refuse_to_overwrite(path: File, spec: Spec, graph: Graph) -> None:
-    """Raise NetspecError if `path` is a file that the net was read from."""
-    inputs = [Path(source.path) for source in graph.sources]
-    _refuse(path, inputs if isinstance(spec, Graph) else [locate(spec), *inputs])
-
-
-def _refuse(path: File, inputs: Iterable[Path]) -> None:
-    if os.path.exists(path) and any(
-        os.path.exists(each) and each.samefile(path) for each in inputs
-    ):
-        raise NetspecError(f"{path} is an input, and would be lost", help="name another file")
 
 
 def _structure(graph: Graph) -> list[object]:

@@ -1,14 +1,12 @@
 """`netspec build`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from netspec.api.specs import locate
+from netspec.api.overwriting import refuse_to_overwrite
 from netspec.cli.common import InputOption, SetOption, SpecArgument, load_net
-from netspec.diagnostics import NetspecError
 from netspec.files import write_text
 
 
@@ -29,8 +27,5 @@ def command(
     if output is None or output == Path("-"):
         typer.echo(source, nl=False)
         return
-    read = [locate(spec), *(Path(each.path) for each in graph.sources)]
-    if os.path.exists(output) and any(path.exists() and path.samefile(output) for path in read):
-        help = "give the module a name of its own, such as model.py"
-        raise NetspecError(f"{output} holds the net itself, and would be overwritten", help=help)
+    refuse_to_overwrite(output, spec, graph)
     write_text(output, source)

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from netspec.analysis import Analysis
-from netspec.api.pictures import check_drawing, draw, refuse_to_overwrite
+from netspec.api.overwriting import refuse_to_overwrite
+from netspec.api.pictures import check_drawing, draw
 from netspec.cli.common import InputOption, SetOption, SpecArgument, load_net
 
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from netspec.api.pictures import refuse_to_overwrite, report
+from netspec.api.overwriting import refuse_to_overwrite
+from netspec.api.pictures import report
 from netspec.api.specs import Spec
 from netspec.cli.common import InputOption, SetOption, load_net
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import ceil, sqrt
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -32,11 +31,9 @@ class Tile(NamedTuple):
     """A signal, a map, or an RGB picture."""
 
 
-def check_sheet_path(path: Path, inputs: Sequence[str | os.PathLike[str]]) -> None:
+def check_sheet_path(path: Path) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         raise NetspecError(f"cannot draw to {path}: its name must end with {listed(_SUFFIXES)}")
-    if os.path.exists(path) and any(map(path.samefile, filter(os.path.exists, inputs))):
-        raise NetspecError(f"{path} is the input, and would be overwritten")
 
 
 def tiles_of(forward: Forward) -> list[Tile]:

@@ -214,7 +214,7 @@ def test_an_input_is_not_overwritten(cli, tmp_path, command, target):
     for name, text in texts.items():
         (tmp_path / name).write_text(text)
     status, _, stderr = cli(command, tmp_path / "main.svg", "-o", tmp_path / target)
-    assert (status, "would be lost" in stderr) == (1, True)
+    assert (status, "would be overwritten" in stderr) == (1, True)
     assert (tmp_path / target).read_text() == texts[target]
 
 

@@ -213,7 +213,7 @@ def test_a_run_must_be_of_this_net_and_is_not_overwritten(cli, run, tmp_path):
         "no run folder"
         in cli("report", "lenet5", "--run", tmp_path, "-o", tmp_path / "r.html").stderr
     )
-    assert "would be lost" in cli("report", run, "-o", run / "history.csv").stderr
+    assert "would be overwritten" in cli("report", run, "-o", run / "history.csv").stderr
     assert cli("report", run, "--set", "n=1", "-o", tmp_path / "r.html").status == 2
     assert not (tmp_path / "r.html").exists()
 
