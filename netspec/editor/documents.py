@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from os.path import realpath
+from os.path import exists, isfile, realpath
 from pathlib import Path
 
 from lsprotocol import types
@@ -114,7 +114,9 @@ class Project:
     def used_by(self, string: Span) -> Document | None:
         """The file that the string of a `use` names, if it can be read."""
         with suppress(SpecError, ValueError):
-            return self.at(Path(string.source.path).parent / json.loads(string.text, strict=False))
+            path = Path(string.source.path).parent / json.loads(string.text, strict=False)
+            if isfile(path) or not exists(path):  # reading a pipe could never end
+                return self.at(path)
         return None
 
     def reach(self, first: Document) -> Iterator[Document]:

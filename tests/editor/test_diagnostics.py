@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from lsprotocol import types
 
@@ -26,6 +28,15 @@ async def test_an_error_comes_and_goes_with_the_edits(editor):
 async def test_a_syntax_error(editor):
     [error] = await editor.write(spec_of("input(4x4x1)\nconv(6 5x5)"))
     assert error.range.start.line == 2
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+async def test_a_used_pipe_is_not_read(editor):
+    os.mkfifo(editor.folder / "pipe.net")
+    text = 'use "pipe.net"\n' + spec_of("input(4); ‸")
+    [error] = await editor.write(text)
+    assert "not a regular file" in error.message
+    assert "dense" in await editor.complete(text)
 
 
 async def test_a_warning_and_a_failed_expectation(editor):
