@@ -40,6 +40,7 @@ def command(
     result = run(load_net(spec, settings), *inputs, weights=weights, layer=layer, sheet=output)
     for note in result.notes:
         typer.echo(f"note: {note}", err=True)
-    typer.echo(forward_json(result) if format == "json" else forward_text(result))
+    drawn = output is not None
+    typer.echo(forward_json(result) if format == "json" else forward_text(result, drawn=drawn))
     if output:
         typer.echo(f"Wrote {output}", err=True)

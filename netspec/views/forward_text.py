@@ -24,7 +24,7 @@ def forward_json(forward: Forward) -> str:
     return json.dumps({"outputs": outputs, "names": [result.name for result in forward.results]})
 
 
-def forward_text(forward: Forward) -> str:
+def forward_text(forward: Forward, *, drawn: bool = False) -> str:
     """A lone matrix has no heading, so it can be the input of the next run."""
     blocks = []
     for result in forward.results:
@@ -37,7 +37,8 @@ def forward_text(forward: Forward) -> str:
         elif not _is_small(values):
             figures = {"min": values.min(), "mean": values.mean(), "max": values.max()}
             lines[0] += "".join(f", {name} {_number(value)}" for name, value in figures.items())
-            lines.append("  too many values to print: -o FILE draws them, --format json gives all")
+            draw = "" if drawn else "-o FILE draws them, "
+            lines.append(f"  too many values to print: {draw}--format json gives all")
         elif len(forward.results) == 1 and (values.ndim == 1 or values.shape[-1] == 1):
             lines = _matrices(result)
         else:

@@ -90,7 +90,8 @@ def test_filters_on_the_photograph(cli):
     assert tiles[1].values[100, 100] == pytest.approx(blurred, abs=1e-5)
     with Image.open("maps.png") as sheet:
         assert sheet.width > 4 * 256
-    assert "too many values to print" in forward_text(result)
+    assert "too many values to print: -o FILE draws them" in forward_text(result)
+    assert "print: --format json" in cli("run", "filters", "photo.png", "-o", "maps.png").stdout
     assert "would be overwritten" in cli("run", "filters", "maps.png", "-o", "maps.png").stderr
 
 
