@@ -85,7 +85,8 @@ def tooltip(outline: Outline, item: Item) -> str:
     if item.stop - item.start == 1:
         node = outline.nodes[item.start]
         return f"{node.name}: {layer_text(node.layer)}"
-    return f"{item.name}: {counted(item.end - item.start, 'layer')}"
+    name = f"{item.name} … {item.last_name}" if item.is_run else item.name
+    return f"{name}: {counted(item.end - item.start, 'layer')}"
 
 
 def caption(outline: Outline, item: Item) -> Caption:
@@ -98,10 +99,9 @@ def caption(outline: Outline, item: Item) -> Caption:
         return Caption(*_operation(outline, main), notes, main.layer.family)
     params = outline.analysis.cost_of(item.start, item.end).params
     notes = [counted(item.end - item.start, "layer"), f"{rounded(params)} params"]
+    operation = notes.pop(0) if item.is_run else item.block or "repeat"
     working = {node.layer.family for node in nodes} - {"normalization", "activation", "dropout"}
-    return Caption(
-        item.block or "repeat", [], notes, working.pop() if len(working) == 1 else "block"
-    )
+    return Caption(operation, [], notes, working.pop() if len(working) == 1 else "block")
 
 
 def notes_on(node: Node, is_main: bool) -> list[str]:

@@ -51,9 +51,9 @@ def box_lines(outline: Outline, item: Item, within: str) -> tuple[list[Text], st
     first = (", " if " " in operation else " ").join([operation, *options])
     name = captions.name_of(item, within)
     labelled = captions.is_labelled(outline, item)
-    if labelled and len(name) <= 10:
+    if labelled and len(name) <= 10 and not item.is_run:
         first, name = f"{name}: {first}", ""
-    elif not labelled and not item.block and family not in _NAMED:
+    elif not (labelled or item.block or item.is_run or family in _NAMED):
         name = ""
     second = " · ".join(filter(None, [name, ", ".join(notes)]))
     return [Text(first, 9), *([Text(second, 7, faint=True)] if second else [])], family

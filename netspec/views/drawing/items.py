@@ -13,11 +13,16 @@ class Item(NamedTuple):
     stop: int
     block: str = ""
     children: "tuple[Item, ...]" = ()
-    """Empty for a layer or a folded block. Otherwise one tensor enters and one leaves."""
+    """Empty for a layer, a folded block or a run. Otherwise one tensor enters and one leaves."""
     times: int = 1
     last_name: str = ""
     side_by_side: bool = False
     """Whether the repeats are branches; otherwise each reads the one before."""
+
+    @property
+    def is_run(self) -> bool:
+        """Whether it stands for neighbours that differ, from `name` to `last_name`."""
+        return self.times == 1 and bool(self.last_name)
 
     @property
     def scope(self) -> str:

@@ -72,7 +72,7 @@ def require_at_most(number: int, most: int, things: str) -> None:
     if number > most:
         raise TooLargeError(
             f"the picture would have {number:,} {things}, and the most is {most:,}",
-            help="put layers into blocks and give a smaller --depth, or draw a .dot file",
+            help="give a smaller --depth or none, or draw a .dot file",
         )
 
 

@@ -3,15 +3,19 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 
 from netspec.analysis import Analysis, Row
 from netspec.analysis.folding import Group, Part, tree
 from netspec.views.drawing.items import Flow, Item, leaves
 from netspec.views.drawing.repeats import Repeats
-from netspec.views.drawing.wiring import Wiring
+from netspec.views.drawing.wiring import Wiring, follows
 
 DEEPEST = 24
 """Blocks below this depth stay folded."""
+_RUNS = 24
+_MOST_PASSING = 4
+"""A run ends only where at most this many tensors pass, so that the arrows stay few."""
 
 
 class Outline(Wiring):
@@ -38,6 +42,34 @@ class Outline(Wiring):
                 break
             items = deeper
         return items
+
+    def runs(self) -> tuple[Item, ...]:
+        """For a net too long to show: its layers and block calls, folded into a few runs."""
+        parts = [self._folded(part) for part in self._top]
+        changes = [0] * (len(self.nodes) + 2)
+        for number, readers in enumerate(self.readers):
+            changes[number + 1] += 1
+            changes[readers[-1] + 1] -= 1
+        passing = list(accumulate(changes))
+
+        def cost_of_cut(at: int) -> tuple[int, bool, int]:
+            start = parts[at].start
+            return passing[start], follows(self.nodes[start]), -at
+
+        length = -(-len(parts) // _RUNS)
+        windows = (range(at, at + length) for at in range(1, len(parts) - length, length))
+        best = (min(window, key=cost_of_cut) for window in windows)
+        cuts = {0, len(parts), *(at for at in best if passing[parts[at].start] <= _MOST_PASSING)}
+        for at, part in enumerate(parts):
+            if not self.inputs[part.start]:
+                cuts |= {at, at + 1}
+        ends = ((parts[start], parts[stop - 1]) for start, stop in pairwise(sorted(cuts)))
+        return tuple(
+            first
+            if first is last
+            else Item(first.name, first.start, last.stop, last_name=last.name)
+            for first, last in ends
+        )
 
     def flows(self, items: Sequence[Item]) -> list[Flow]:
         """What goes to each of these items, which stand in the order of the source."""

@@ -181,13 +181,46 @@ def test_a_script_that_no_font_has_is_refused(no_fonts, tmp_path):
         ("x: here; repeat 100 { conv(4, 1); add(x) }", "a shortcut passes"),
     ],
 )
-def test_a_picture_too_large_to_read_is_refused_but_its_dot_is_not(tmp_path, body, cause):
+def test_a_depth_too_large_to_read_is_refused_but_its_dot_is_not(tmp_path, body, cause):
     graph = net(f"input(8x8x4)\n{body}")
     with pytest.raises(netspec.NetspecError, match=cause):
-        netspec.draw(graph, tmp_path / "x.svg")
-    assert cause in graph._repr_svg_()
+        netspec.draw(graph, tmp_path / "x.svg", depth=1)
     netspec.draw(graph, tmp_path / "x.dot")
     assert os.listdir(tmp_path) == ["x.dot"]
+
+
+LONG = {
+    "a chain": "for n in range(2100) { conv(n + 1, 1) }",
+    "units": "for n in range(200) { residual { conv(n + 1, 1); conv(4, 1) }; relu }",
+    "long shortcuts": "x: here; repeat 100 { conv(4, 1); add(x) }",
+    "branches": "concat { for n in range(600) { branch { conv(n + 1, 1) } } }",
+    "a late input, two outputs": """for n in range(300) { conv(n + 1, 1) }; a: relu; output
+        input(8x8x1); for n in range(300) { conv(n + 1, 1) }; add(a); output""",
+}
+
+
+@pytest.mark.parametrize("style", ["graph", "maps"])
+@pytest.mark.parametrize("case", LONG)
+def test_by_default_a_long_net_is_drawn_in_runs(case, style):
+    graph = net(f"input(8x8x4)\n{LONG[case]}")
+    svg = netspec.draw(graph, style=style).svg
+    boxes = [each for each in ElementTree.fromstring(svg).iter() if each.get("data-start")]
+    spans = sorted((int(box.get("data-start")), int(box.get("data-stop"))) for box in boxes)
+    assert [n for span in spans for n in range(*span)] == list(range(len(graph.nodes)))
+    assert len(boxes) <= 30
+    assert Geometry(svg).faults() == []
+
+
+def test_a_run_says_what_it_holds():
+    svg = netspec.draw(net("input(1x1x1); for n in range(599) { conv(1, 1, l2=n + 1) }")).svg
+    # 600 layers make runs of 25, and each of these layers has a weight and a bias.
+    assert ">25 layers<" in svg
+    assert ">conv25–49 · 50 params<" in svg
+
+
+def test_a_notebook_says_why_there_is_no_picture():
+    graph = net("input(1); for n in range(1100) { dense(n + 1); output }")
+    assert "the picture would have" in graph._repr_svg_()
 
 
 def test_deep_calls_are_folded():

@@ -226,12 +226,18 @@ def test_an_unfinished_run_has_its_curves(run, tmp_path):
     assert html.count("<polyline") == 4
 
 
-def test_a_net_too_large_to_draw_still_has_a_report(tmp_path):
+def test_a_long_net_has_a_whole_report(tmp_path):
     graph = netspec.loads(spec_of("x: input(2x2x1); repeat 400 { conv(1, 1); add(x) }"))
     netspec.report(graph, tmp_path / "r.html")
     html = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert "There is no diagram" in html
+    assert html.count("<svg") == 2
     assert "the largest of 2 layers" in html
+
+
+def test_a_net_too_large_to_draw_still_has_a_report(tmp_path):
+    graph = netspec.loads(spec_of("input(1); for n in range(2100) { relu; output }"))
+    netspec.report(graph, tmp_path / "r.html")
+    assert "There is no diagram" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 def test_curves_leave_out_what_was_not_measured():
