@@ -1,5 +1,6 @@
 """The `%%netspec` cell magic, which `%load_ext netspec` turns on."""
 
+import re
 import sys
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,11 @@ class CellError(NetspecError):
 
     def _render_traceback_(self) -> list[str]:
         return str(self).split("\n")
+
+
+def _unquoted(word: str) -> str:
+    """IPython leaves the quotes around a word. Those of a string inside it must stay."""
+    return re.sub(r"""\A(['"])(.*)\1\Z""", r"\2", word)
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:
@@ -38,13 +44,13 @@ def load_ipython_extension(shell: "InteractiveShell") -> None:
         or else under its own name.
         """
         options = parser.parse_argstring(line)
-        settings = [setting.strip("'\"").partition("=") for setting in options.set]
+        settings = [_unquoted(setting).partition("=") for setting in options.set]
         if not all(name and expression for name, _, expression in settings):
             raise UsageError("--set takes NAME=EXPRESSION")
         if options.name and not options.name.isidentifier():
             raise UsageError(f"`{options.name}` cannot be the name of a variable")
         try:
-            graph = loads(cell, **{name: expression for name, _, expression in settings})
+            graph = loads(cell, **{name.strip(): value for name, _, value in settings})
             shell.user_ns[options.name or graph.name] = graph
             for warning in graph.warnings:
                 print(warning, file=sys.stderr)

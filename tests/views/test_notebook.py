@@ -38,6 +38,14 @@ def test_a_cell_shows_its_table_and_diagram_and_keeps_its_net(shell):
     assert [shell.user_ns[name].nodes[-1].shape for name in ("Small", "wide")] == [(2,), (300,)]
 
 
+@pytest.mark.parametrize("line", ['--set size="big"', """--set 'size = "big"'"""])
+def test_a_cell_takes_a_string_setting(shell, line):
+    spec = 'net Sized(size="small") { input(9 if size == "big" else 1) }'
+    with capture_output():
+        shell.run_cell_magic("netspec", line, spec)
+    assert shell.user_ns["Sized"].nodes[0].shape == (9,)
+
+
 def test_a_wrong_cell_fails_with_its_diagnostic_and_no_traceback(shell, capsys):
     result = shell.run_cell("%%netspec\n" + SPEC.replace("dense", "dens"))
     printed = capsys.readouterr().out
