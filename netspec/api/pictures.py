@@ -95,4 +95,6 @@ def report(spec: Spec, path: File, /, *, run: File | None = None) -> Analysis:
 
 
 def _structure(graph: Graph) -> list[object]:
-    return [(node.layer, node.shape) for node in graph.nodes]
+    """Layers and wiring, whatever the labels."""
+    numbers = {node.name: number for number, node in enumerate(graph.nodes)}
+    return [(node.layer, node.shape, [numbers[n] for n in node.inputs]) for node in graph.nodes]

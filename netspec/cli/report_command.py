@@ -29,6 +29,8 @@ def command(
     """Write all that is known about the net as one HTML file that works offline."""
     from netspec.training.folder import is_run
 
+    if output == Path("-") or output.suffix.lower() in (".pdf", ".png"):
+        raise typer.BadParameter("a report is an HTML file, such as report.html", param_hint="-o")
     net: Spec = spec
     if not is_run(spec):
         net = load_net(spec, settings, input_shape)

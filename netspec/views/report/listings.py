@@ -3,7 +3,7 @@
 from pathlib import PurePath
 from typing import ClassVar, NamedTuple
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer, RegexLexer
@@ -12,6 +12,9 @@ from pygments.token import Comment, Keyword, Number, String, Text
 
 from netspec.diagnostics import Source
 from netspec.views.page import printable
+
+_MOST_COLOURED = 5000
+"""Lines. Each coloured word is an element, and a browser takes seconds over a million of them."""
 
 
 class _SpecLexer(RegexLexer):  # type: ignore[misc]
@@ -45,5 +48,6 @@ def python_lines(code: str) -> list[Markup]:
 
 
 def _lines(text: str, lexer: Lexer) -> list[Markup]:
-    html = highlight(text, lexer, HtmlFormatter(nowrap=True))
+    is_long = text.count("\n") > _MOST_COLOURED
+    html = str(escape(text)) if is_long else highlight(text, lexer, HtmlFormatter(nowrap=True))
     return [Markup(line) for line in html.removesuffix("\n").split("\n")]

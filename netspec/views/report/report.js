@@ -70,8 +70,10 @@ function markInDiagrams(row) {
     for (const part of parts) part.classList.add("chosen");
     if (parts.length) reveal(parts[0]);
   }
-  for (const bar of all(".bars > div")) {
-    bar.classList.toggle("chosen", start <= range(bar)[0] && range(bar)[0] < stop);
+  for (const chart of all(".bars")) {
+    const step = Number(chart.dataset.step);
+    const bars = [...chart.children].slice(Math.floor(start / step), Math.ceil(stop / step));
+    for (const bar of bars) bar.classList.add("chosen");
   }
 }
 

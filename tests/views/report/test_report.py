@@ -10,6 +10,7 @@ from PIL import Image
 from selenium.webdriver import ActionChains, Keys
 
 import netspec
+from netspec.api.pictures import _structure
 from netspec.training.results import Epoch, Score
 from netspec.views.report.results import Axis, confusion, curves
 from tests.support import spec_of
@@ -168,6 +169,44 @@ def test_a_narrow_screen_does_not_scroll_sideways(browser, folder, run):
         assert page.each("html", "e.scrollWidth <= e.clientWidth") == [True]
         (sheet,) = page.each("#chosen", "e.getBoundingClientRect().toJSON()")
         assert 400 < sheet["top"] < sheet["bottom"] <= 800
+
+
+def test_a_narrow_screen_shows_shapes_and_actual_figures(browser, folder):
+    page = Page(browser, folder / "lenet5.html", width=380)
+    for cells in ("#layers td:nth-child(3)", "#expectations td:last-child"):
+        assert max(page.each(cells, "e.getBoundingClientRect().right")) < 380
+
+
+def test_a_layer_is_marked_in_the_run_and_the_bar_that_hold_it(browser, folder):
+    body = "input(1); for n in range(700) { dense(n + 1) }"
+    netspec.report(netspec.loads(spec_of(body)), folder / "long.html")
+    page = Page(browser, folder / "long.html")
+    page.click("#layers [data-start='2'] th")
+    assert page.marked == ["dense1 … dense29"]
+    assert page.each(".bars > .chosen", "e.title.split(':')[0]") == ["dense3"] * 3
+
+
+def test_a_long_listing_is_plain_text(browser, folder):
+    text = f"# {MARKUP}\n" * 5001 + spec_of("input(1)")
+    netspec.report(netspec.loads(text), folder / "listing.html")
+    page = Page(browser, folder / "listing.html")
+    assert page.each("#spec .line *") == []
+    assert page.each("#spec pre", "e.textContent")[0].strip() == text.strip()
+
+
+@pytest.mark.parametrize("name", ["-", "report.pdf"])
+def test_a_report_is_only_html(cli, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    assert cli("report", "lenet5", "-o", name).status == 2
+    assert not list(tmp_path.iterdir())
+
+
+def test_nets_differ_by_their_wiring_and_not_by_their_labels():
+    first, relabelled, rewired = (
+        _structure(netspec.loads(spec_of(f"a: input(4); {label}: relu; tanh; add({other})")))
+        for label, other in ("ba", "ca", "bb")
+    )
+    assert first == relabelled != rewired
 
 
 def test_a_run_adds_its_results_and_nothing_is_fetched(browser, cli, folder, run):
