@@ -55,7 +55,7 @@ def test_list_shows_every_shipped_spec(cli):
     status, text, errors = cli("list")
     assert (status, errors) == (0, "")
     assert re.findall(r"^([a-z]\w*) ", text, re.MULTILINE) == list(catalogue.shipped())
-    assert re.search(r"^lenet5 +60,000 +326,520 +LeNet-5", text, re.MULTILINE)
+    assert re.search(r"^lenet5 +60,000 +326,520 +The real LeNet-5", text, re.MULTILINE)
     assert max(map(len, text.splitlines())) <= 80
 
 
