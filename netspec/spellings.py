@@ -16,6 +16,7 @@ _LAYERS = {
     "layernorm": "layernorm layernormalization",
     "groupnorm": "groupnorm groupnormalization",
     "lrn": "localresponsenorm localresponsenormalization",
+    "spatial_dropout": "spatialdropout",
     "droppath": "stochasticdepth",
     "pad": "zeropadding zeropad",
     "crop": "cropping centercrop",

@@ -23,6 +23,7 @@ MOST_NEURONS = 4000
 _SPATIAL = {
     *("conv", "depthwise", "deconv", "filter", "maxpool", "avgpool", "subsample", "pad", "crop"),
     *("global_avgpool", "global_maxpool", "upsample", "space_to_depth", "depth_to_space"),
+    "spatial_dropout",
 }
 _COMMON = ("conv", "depthwise", "deconv", "maxpool", "avgpool", "add", "mul", "concat", "reuse")
 _ACTS = [*ACTIVATIONS, "leaky_relu(0.2)", "leaky_relu(-0.5)"]
@@ -134,17 +135,22 @@ class _Proposer:
                 return call(kind, self.divisor(channels), act=act, epsilon=0.1)
             case "lrn":
                 return call(kind, pick(1, 2, 3, 4, 15), alpha=0.5, beta=pick(0.5, 1), k=2)
-            case "dropout" | "droppath":
+            case "dropout" | "droppath" | "spatial_dropout" | "gaussian_noise" | "random_contrast":
                 return call(kind, pick(0, 0.25))
+            case "random_rotation" | "random_zoom" | "random_brightness":
+                return call(kind, pick(0.25, (-0.5, 0.25)))
+            case "random_translation":
+                return call(kind, 0.25, (0, 0.25), fill=pick("reflect", "constant"))
             case "reshape":
                 first = self.divisor(prod(self.shape))
                 return call(kind, pick((-1,), (first, -1), (first, 1, -1), (1, first, 1, -1)))
             case "pad":
-                return call(kind, self.amount())
+                return call(kind, self.amount(), mode=pick("zeros", "zeros", "reflect", "edge"))
             case "crop":
                 return pick(call(kind, self.amount()), f"crop(to={spell(sizes(1, 4))})")
             case "upsample":
                 mode = pick("nearest", "bilinear" if self.rank == 2 else "nearest")
+                mode += pick("", ", align_corners=true") * (mode == "bilinear")
                 size = pick(spell(sizes(1, 3)), f"to={spell(sizes(1, 12))}")
                 return f"upsample({size}, mode={mode})"
             case "space_to_depth":

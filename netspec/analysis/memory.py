@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from netspec.analysis.result import Analysis
 from netspec.graph import Graph
+from netspec.layers import LAYERS
 from netspec.recipe import Recipe
 
 Dtype = Literal["float32", "float16", "bfloat16", "float64", "int8"]
@@ -12,7 +13,7 @@ Dtype = Literal["float32", "float16", "bfloat16", "float64", "int8"]
 BYTES: dict[Dtype, int] = {"float32": 4, "float16": 2, "bfloat16": 2, "float64": 8, "int8": 1}
 
 _VIEWS = frozenset({"flatten", "reshape", "linear"})
-_VIEWS_IN_INFERENCE = _VIEWS | {"dropout", "droppath"}
+_VIEWS_IN_INFERENCE = _VIEWS | {k for k, layer in LAYERS.items() if layer.family == "dropout"}
 
 
 class TrainingMemory(NamedTuple):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from netspec import layers
 from netspec.codegen.python import Call, Name, call
+from netspec.layers.augmentation import Augmentation
 from netspec.shapes import Axis, Shape, shortest, slide
 from netspec.values import Choice
 
@@ -83,6 +84,12 @@ def _single(layer: layers.Layer, shape: Shape, output: Shape) -> Call:
             return call("Scale", layer.init, use_bias=layer.bias or None)
         case layers.Dropout():
             return call("layers.Dropout", layer.rate)
+        case layers.SpatialDropout():
+            return call(f"layers.SpatialDropout{rank}D", layer.rate)
+        case layers.GaussianNoise():
+            return call("layers.GaussianNoise", layer.std)
+        case Augmentation():
+            return _augmentation(layer)
         case layers.DropPath():
             return call("layers.Dropout", layer.rate, noise_shape=(None, *[1] * len(shape)))
         case layers.Prelu():
@@ -102,6 +109,8 @@ def _single(layer: layers.Layer, shape: Shape, output: Shape) -> Call:
             return call("layers.Flatten")
         case layers.Reshape():
             return call("layers.Reshape", output)
+        case layers.Pad() if layer.mode != "zeros":
+            return call("BorderPadding", layer.sides(shape), layer.mode)
         case layers.Pad():
             return _border("ZeroPadding", layer.sides(shape)) or call("layers.Identity")
         case layers.Crop():
@@ -115,6 +124,22 @@ def _single(layer: layers.Layer, shape: Shape, output: Shape) -> Call:
         case layers.Shuffle():
             return call("ChannelShuffle", layer.groups)
     raise NotImplementedError(f"{layer.kind} has no Keras emitter")
+
+
+def _augmentation(layer: Augmentation) -> Call:
+    """Each has the name of its Keras class, and that class's first arguments."""
+    given = dict(vars(layer))
+    fill, white = given.pop("fill", "reflect"), given.pop("white", None)
+    first = [
+        "horizontal_and_vertical" if v == "both" else v for v in given.values() if v is not None
+    ]
+    return call(
+        f"layers.{type(layer).__name__}",
+        *first,
+        fill_mode=_unless("reflect", fill),
+        value_range=white and (0, white),
+        dtype="float32",  # TensorFlow cannot resample bfloat16
+    )
 
 
 def _conv(layer: layers.Conv, shape: Shape) -> Emission:
@@ -216,6 +241,8 @@ def _reached(axis: Axis) -> tuple[int, int]:
 
 
 def _upsample(layer: layers.Upsample, before: Shape, after: Shape) -> Call:
+    if layer.align_corners:
+        return call("AlignedResize", after)
     factors, rests = zip(*map(divmod, after, before), strict=True)
     if not any(rests):
         mode = _unless("nearest", layer.mode)
@@ -275,7 +302,7 @@ def _penalty(l1: float, l2: float) -> Call | None:
 
 def activation(name: str) -> str | Name:
     """Keras knows the other activations by the language's names, and defines them alike."""
-    return Name(name) if name == "scaled_tanh" else name
+    return Name(name) if name in ("scaled_tanh", "gelu_tanh") else name
 
 
 def _sizes(numbers: Iterable[int]) -> int | tuple[int, ...]:

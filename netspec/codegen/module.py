@@ -17,7 +17,7 @@ _STANDARD_IMPORTS = {
     "Any": "from typing import Any",
 }
 # What `build_model` itself refers to in lower case, and a name that linters call ambiguous.
-_RESERVED = (*keyword.kwlist, "x", "keras", "layers", "scaled_tanh", "l")
+_RESERVED = (*keyword.kwlist, "x", "keras", "layers", "scaled_tanh", "gelu_tanh", "l")
 
 
 def generate(graph: Graph) -> str:

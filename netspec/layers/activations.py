@@ -42,10 +42,22 @@ class Elu(Activation):
     kind = "elu"
 
 
+class Selu(Activation):
+    """1.0507·x above 0, and 1.7581·(exp(x) − 1) below."""
+
+    kind = "selu"
+
+
 class Gelu(Activation):
     """x·Φ(x), with the exact normal distribution function."""
 
     kind = "gelu"
+
+
+class GeluTanh(Activation):
+    """The tanh form of `gelu`: x·(1 + tanh(√(2/π)·(x + 0.044715·x³)))/2."""
+
+    kind = "gelu_tanh"
 
 
 class Silu(Activation):

@@ -242,7 +242,7 @@ ACTIVATIONS: dict[str, Parameters] = {
     name: {"slope": (number, 0.01)} if name == "leaky_relu" else {}
     for name in (
         *("relu", "relu6", "leaky_relu", "elu", "gelu", "silu", "hard_silu", "hard_sigmoid"),
-        *("mish", "sigmoid", "tanh", "scaled_tanh", "softmax", "linear"),
+        *("mish", "sigmoid", "tanh", "scaled_tanh", "softmax", "linear", "selu", "gelu_tanh"),
     )
 }
 INITIALIZERS: dict[str, Parameters] = {

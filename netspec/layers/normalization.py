@@ -14,7 +14,7 @@ from netspec.layers.arguments import (
 )
 from netspec.layers.base import Layer
 from netspec.layers.formula import Counts, times
-from netspec.shapes import Shape, ShapeError
+from netspec.shapes import Shape, ShapeError, spatial
 from netspec.values import spell
 
 
@@ -139,6 +139,19 @@ class Dropout(Layer):
     family = "dropout"
 
     rate: Share
+
+
+class SpatialDropout(Layer):
+    """Like `dropout`, but it drops whole maps."""
+
+    kind = "spatial_dropout"
+    family = "dropout"
+
+    rate: Share
+
+    def output_shape(self, shape: Shape, /, *others: Shape) -> Shape:
+        spatial(shape, self.kind)
+        return shape
 
 
 class DropPath(Layer):

@@ -10,6 +10,7 @@ from netspec.layers.arguments import (
     ArgumentError,
     Checked,
     Count,
+    Flag,
     Natural,
     OptionalAmount,
     OptionalSizes,
@@ -92,18 +93,28 @@ class Reshape(Reshaping):
 
 
 class Pad(Reshaping):
-    """Zeros around each map: `p`, `(p, q)` by axis, or `((top, bottom), (left, right))`."""
+    """Zeros around each map: `p`, `(p, q)` by axis, or `((top, bottom), (left, right))`.
+
+    `mode=reflect` mirrors the map about its outermost cells, and `mode=edge` repeats them.
+    """
 
     kind = "pad"
 
     amount: Amount
+    mode: Annotated[
+        Literal["zeros", "reflect", "edge"],
+        Checked(lambda value: word(value, "zeros", "reflect", "edge")),
+    ] = "zeros"
 
     def sides(self, shape: Shape) -> tuple[tuple[int, int], ...]:
         """The cells added before and after, on each axis."""
         return sides(self.amount, shape, "amount")
 
     def output_shape(self, shape: Shape, /, *others: Shape) -> Shape:
-        axes = zip(spatial(shape, self.kind), self.sides(shape), strict=True)
+        axes = list(zip(spatial(shape, self.kind), self.sides(shape), strict=True))
+        if self.mode == "reflect" and any(max(cells) >= length for length, cells in axes):
+            message = f"{an_input(shape[:-1])} has too few cells to reflect"
+            raise TooSmallError(message, "pad by less than the size of the map")
         return (*(length + sum(cells) for length, cells in axes), shape[-1])
 
 
@@ -158,10 +169,12 @@ class Crop(Resizing):
 class Upsample(Resizing):
     """Enlarges each map by a whole `factor`, or resizes it `to` a size.
 
-    `mode` is `nearest`, or in 2D `bilinear`. Both sample at half-pixel centres.
+    `mode` is `nearest`, or in 2D `bilinear`. Both sample at half-pixel centres. With
+    `align_corners=true`, bilinear sampling runs from the first cell's centre to the last one's.
     """
 
     kind = "upsample"
+    keyword_only = frozenset({"to", "align_corners"})
 
     factor: OptionalSizes = None
     mode: Annotated[
@@ -169,6 +182,13 @@ class Upsample(Resizing):
         Checked(lambda value: word(value, "nearest", "bilinear")),
     ] = "nearest"
     to: OptionalSizes = None
+    align_corners: Flag = False
+
+    @model_validator(mode="after")
+    def _check_corners(self) -> Self:
+        if self.align_corners and self.mode != "bilinear":
+            raise ArgumentError("`align_corners` needs mode=bilinear")
+        return self
 
     def output_shape(self, shape: Shape, /, *others: Shape) -> Shape:
         lengths = spatial(shape, self.kind)

@@ -60,7 +60,9 @@ def assert_same_figures(graph, model):
 def assert_same_values(graph, model, tolerance=1e-4):
     """Each node is judged on the inputs that Keras gave it, so errors do not add up."""
     probe = keras.Model(model.input, node_tensors(model, graph, graph.by_name))
-    values = dict(zip(graph.by_name, as_arrays(probe(random_inputs(graph))), strict=True))
+    values = dict(
+        zip(graph.by_name, as_arrays(probe(random_inputs(graph), training=False)), strict=True)
+    )
     names = keras_names(graph)
     for node in graph.nodes:
         if node.inputs:
@@ -91,6 +93,8 @@ def assert_reloads(graph, model, path):
     again = keras.saving.load_model(path)
     assert_same_figures(graph, again)
     x = random_inputs(graph)
-    for found, expected in zip(as_arrays(again(x)), as_arrays(model(x)), strict=True):
+    for found, expected in zip(
+        as_arrays(again(x, training=False)), as_arrays(model(x, training=False)), strict=True
+    ):
         np.testing.assert_array_equal(found, expected)
     return again

@@ -12,6 +12,8 @@ ACTIVATIONS = {
     "leaky_relu": lambda x, slope: np.where(x > 0, x, slope * x),
     "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
     "gelu": lambda x: x * (1 + np.vectorize(erf)(x / 2**0.5)) / 2,
+    "gelu_tanh": lambda x: x * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2,
+    "selu": lambda x: 1.05070098 * np.where(x > 0, x, 1.67326324 * np.expm1(np.minimum(x, 0))),
     "silu": lambda x: x * np.exp(-np.logaddexp(0, -x)),
     "hard_silu": lambda x: x * np.clip(x + 3, 0, 6) / 6,
     "hard_sigmoid": lambda x: np.clip(x + 3, 0, 6) / 6,
@@ -87,7 +89,7 @@ def _before_activation(layer, inputs, w):
             return x * w[0] + bias
         case "prelu":
             return np.where(x > 0, x, x * w[0].reshape(channels))
-        case "dropout" | "droppath":
+        case _ if layer.family == "dropout":
             return x
         case "add":
             return sum(inputs)
@@ -106,7 +108,9 @@ def _moved(layer, x):
         case "reshape":
             return x.reshape(layer.shape)
         case "pad":
-            return np.pad(x, [*_pairs(layer.amount, rank), (0, 0)])
+            return np.pad(
+                x, [*_pairs(layer.amount, rank), (0, 0)], layer.mode.replace("zeros", "constant")
+            )
         case "crop" if layer.to:
             sizes = zip(x.shape, _each(layer.to, rank), strict=False)
             return x[tuple(slice((n - m) // 2, (n - m) // 2 + m) for n, m in sizes)]
@@ -208,6 +212,8 @@ def _resized(layer, x):
     for axis, new in enumerate(sizes):
         old = x.shape[axis]
         centres = (np.arange(new) + 0.5) * old / new
+        if layer.align_corners:
+            centres = np.linspace(0.5, old - 0.5, new)
         if layer.mode == "nearest":
             x = x.take(centres.astype(int), axis)
         else:

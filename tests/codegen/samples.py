@@ -22,6 +22,11 @@ SAMPLES = {
         upsample(to=5x7, mode=bilinear); deconv(2, 2, stride=3x2, pad=same, max_norm=1)
         deconv(3, 3, stride=2, pad=(9, 8), output_pad=1x0, act=softmax, activity_l2=0.1)
         upsample(2x1, mode=bilinear)""",
+    "borders": """input(4x5x2); pad(((3, 1), (0, 2)), mode=reflect); conv(2, 3, act=gelu_tanh)
+        upsample(to=9x4, mode=bilinear, align_corners=true); pad((1, 5), mode=edge); selu""",
+    "random": """input(6x7x3); random_flip(both); random_rotation((0, 0.2), fill=nearest)
+        random_zoom(0.1); random_translation(0.1, (-0.2, 0)); random_brightness(0.1)
+        random_contrast(0.2, white=255); gaussian_noise(0.1); conv(2, 3); spatial_dropout(0.5)""",
     "attention": """input(5x5x6); lrn(4, alpha=2); scale(0.5, bias=true); droppath(0.5)
         mul { branch { } branch { global_avgpool; dense(6, act=hard_sigmoid) } }
         mul { branch { concat { branch { channel_mean } branch { channel_max } }; dense(1) }

@@ -116,6 +116,20 @@ def test_dropping_in_training(kind, whole_examples):
     assert (y == y[:, :1, :1, :1]).all() == whole_examples
 
 
+def test_spatial_dropout_drops_whole_maps():
+    model = build_model(net("input(4x4x50); spatial_dropout(0.75)"))
+    (y,) = as_arrays(model(np.ones((2, 4, 4, 50)), training=True))
+    assert (y == y[:, :1, :1]).all()
+    assert set(y[0].flat) == {0, 4}
+
+
+def test_a_random_layer_acts_in_training_only():
+    model = build_model(net("input(1x2x1); random_flip"))
+    x = np.tile([1.0, 2.0], 200).reshape(200, 1, 2, 1)
+    assert set(as_arrays(model(x, training=False))[0][:, 0, 0, 0]) == {1}
+    assert set(as_arrays(model(x, training=True))[0][:, 0, 0, 0]) == {1, 2}
+
+
 def test_momentum_is_the_share_of_the_old_statistics():
     model = build_model(net("input(1); batchnorm(momentum=0.75)"))
     model(np.full((2, 1), 8.0), training=True)

@@ -100,5 +100,5 @@ def test_the_manual_shows_real_output_and_lists_every_custom_layer():
     page = (Path(__file__).parents[2] / "docs" / "build.md").read_text("utf-8")
     spec, module = re.findall(r"```(?:net|python)\n(.*?)```", page, re.DOTALL)[:2]
     assert netspec.build(netspec.loads(spec)) == module
-    others = {"scaled_tanh", "SparseMaxNorm", "PaddedPooling", "DIGIT_GLYPHS"}
+    others = {"scaled_tanh", "gelu_tanh", "SparseMaxNorm", "PaddedPooling", "DIGIT_GLYPHS"}
     assert {name for name in definitions() if f"`{name}`" not in page} == others

@@ -14,6 +14,12 @@ def scaled_tanh(x: Any) -> Any:
 
 
 @keras.saving.register_keras_serializable("netspec")
+def gelu_tanh(x: Any) -> Any:
+    """The tanh form of gelu."""
+    return ops.gelu(x, approximate=True)
+
+
+@keras.saving.register_keras_serializable("netspec")
 class TwoSlopes(layers.Layer):
     """A leaky ReLU whose slope may lie outside 0 to 1."""
 

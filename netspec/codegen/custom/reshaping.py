@@ -24,6 +24,47 @@ class NearestResize(layers.Layer):
 
 
 @keras.saving.register_keras_serializable("netspec")
+class AlignedResize(layers.Layer):
+    """Resizes bilinearly, so that the corner cells keep their values."""
+
+    def __init__(self, size: tuple[int, ...], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.size = size
+
+    def call(self, x: Any) -> Any:
+        for axis, new in enumerate(self.size, start=1):
+            last, steps = x.shape[axis] - 1, max(1, new - 1)
+            places = [divmod(i * last, steps) for i in range(new)]
+            low = ops.take(x, [cell for cell, _ in places], axis=axis)
+            high = ops.take(x, [min(cell + 1, last) for cell, _ in places], axis=axis)
+            shares = ops.convert_to_tensor([rest / steps for _, rest in places])
+            shares = ops.reshape(shares, (new, *[1] * (len(x.shape) - axis - 1)))
+            x = low + (high - low) * ops.cast(shares, x.dtype)
+        return x
+
+
+@keras.saving.register_keras_serializable("netspec")
+class BorderPadding(layers.Layer):
+    """Pads with the map's own cells: mirrored ("reflect"), or the last ("edge")."""
+
+    def __init__(self, padding: Any, mode: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.padding = padding
+        self.mode = mode
+
+    def call(self, x: Any) -> Any:
+        for axis, (before, after) in enumerate(self.padding, start=1):
+            last = x.shape[axis] - 1
+            places = range(-before, last + after + 1)
+            if self.mode == "reflect":
+                cells = [last - abs(last - abs(i)) for i in places]
+            else:
+                cells = [min(max(i, 0), last) for i in places]
+            x = ops.take(x, cells, axis=axis)
+        return x
+
+
+@keras.saving.register_keras_serializable("netspec")
 class SpaceToDepth(layers.Layer):
     """Moves each tile into the channels: cell after cell, each with its channels."""
 
