@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from netspec.api.overwriting import refuse_to_overwrite
 from netspec.api.specs import is_model
 from netspec.diagnostics import ModelError
 from netspec.files import replacing
@@ -50,8 +51,10 @@ def convert(
     from netspec.importers.writer import write_spec
 
     source = Path(path)
-    _check_targets(source, output, weights)
+    _check_names(output, weights)
     imported = _read(source, input_shape)
+    for target in filter(None, (output, weights)):
+        refuse_to_overwrite(target, source, *imported.files)
     lines = [f"Imported from {source.name}.", *imported.remarks]
     lines += [f"Note: {each.message} ({each.notes[0]})." for each in imported.graph.warnings]
     heading = ["".join(c if c.isprintable() else " " for c in line) for line in lines]
@@ -68,20 +71,14 @@ def convert(
     return written.text, imported.graph
 
 
-def _check_targets(
-    source: Path, output: str | PathLike[str] | None, weights: str | PathLike[str] | None
-) -> None:
+def _check_names(output: str | PathLike[str] | None, weights: str | PathLike[str] | None) -> None:
     if output is not None and is_model(output):
         raise ModelError(f"{output} is the name of a model, not of a spec", help="end it in .net")
-    if weights is None:
-        return
-    if not os.fspath(weights).endswith(".weights.h5"):
+    if weights is not None and not os.fspath(weights).endswith(".weights.h5"):
         raise ModelError(
             f"the weights cannot be written to {weights}",
             help="Keras loads them only from a name that ends in .weights.h5",
         )
-    if Path(weights).resolve() == source.resolve():
-        raise ModelError(f"the weights would overwrite the model {source}")
 
 
 def _read(path: Path, input_shape: str | None) -> Imported:

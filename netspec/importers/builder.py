@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -28,6 +29,8 @@ class Imported(NamedTuple):
     """By node name."""
     remarks: tuple[str, ...]
     """What a reader of the spec must know to feed it, such as a change of layout."""
+    files: tuple[Path, ...] = ()
+    """Those beside the model that hold its weights."""
 
 
 class Settings:

@@ -44,9 +44,9 @@ def stand_in(builder: Builder, sizes: OpenShape, channels_first: bool) -> View |
     return View.of(step, 0 if channels_first else -1)
 
 
-def result(builder: Builder, name: str, view: View) -> Step:
-    """The step that gives an output."""
-    step, first = view.step, view.channel_axis == 0
+def result(builder: Builder, name: str, view: View, channels_first: bool) -> Step:
+    """The step that gives an output. Only a model with its channels first has them moved."""
+    step, first = view.step, channels_first and view.channel_axis == 0
     with builder.node(name, "output"):
         step = channels_last(builder, view, 0 if first else -1)
     if first:

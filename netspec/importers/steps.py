@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ class Constant(NamedTuple):
     shape: Shape
     load: Callable[[], Array]
     name: str = ""
+    file: Path | None = None
+    """Where its numbers lie, if not in the model's own file."""
 
     @classmethod
     def of(cls, value: object) -> "Constant":

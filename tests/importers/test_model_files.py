@@ -60,6 +60,13 @@ def test_external_weights(external):
     check_against_runtime(external)
 
 
+def test_the_spec_never_replaces_external_weights(external, cli):
+    data = external.with_name("m.data")
+    before = data.read_bytes()
+    assert "would be overwritten" in cli("import", external, "-o", data).stderr
+    assert data.read_bytes() == before
+
+
 @pytest.mark.parametrize("dtype", ["FLOAT", "FLOAT16", "BFLOAT16", "DOUBLE"])
 def test_weights_in_typed_fields(model, dtype):
     proto = onnx.load(model)

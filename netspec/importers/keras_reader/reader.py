@@ -7,7 +7,12 @@ from netspec.diagnostics import ModelError
 from netspec.importers.builder import MALFORMED, NO_SUCH_LAYER, Builder, Imported, Settings
 from netspec.importers.ends import Declared, open_inputs, result, stand_in
 from netspec.importers.keras_files import read_config
-from netspec.importers.keras_reader import activations, tensors, weighted  # noqa: F401 (rules)
+from netspec.importers.keras_reader import (  # noqa: F401 (their rules)
+    activations,
+    augmentation,
+    tensors,
+    weighted,
+)
 from netspec.importers.keras_reader.calls import RULES, Call, flat
 from netspec.importers.keras_reader.saved import Saved, SavedModel
 from netspec.importers.keras_reader.training import (
@@ -23,6 +28,7 @@ from netspec.values import Choice
 
 # They change nothing about what a layer computes.
 _HARMLESS = {"name", "trainable", "dtype", "seed", "autocast", "batch_input_shape", "data_format"}
+_ALWAYS_INFERS = "layers called with training=False act as usual while the net trains"
 _STARTS_AT_ONE = ("gamma_initializer", "moving_variance_initializer")
 
 
@@ -54,7 +60,8 @@ class _Reader:
         declared = [Declared(*each, self._channels_first) for each in wiring.declared_inputs()]
         inputs = open_inputs(self._builder, declared, input_shape)
         outputs = zip(wiring.output_names, self._run(wiring, inputs), strict=True)
-        results = [(name, result(self._builder, name, view)) for name, view in outputs if view]
+        first = self._channels_first
+        results = [(name, result(self._builder, name, v, first)) for name, v in outputs if v]
         return self._builder.finish(str(root.config.get("name") or self._path.stem), results)
 
     def _run(self, wiring: Wiring, inputs: list[View | None]) -> list[View | None]:
@@ -67,7 +74,12 @@ class _Reader:
 
         for source, saved, arguments, keywords in wiring.applications():
             arguments, keywords = leaves([arguments, keywords], value)
+            # Earlier releases of Keras 3 save it for every Dropout, where it is the default.
+            if keywords.get("training") is False and (saved.is_model or "BatchNorm" in saved.kind):
+                self._builder.warn(_ALWAYS_INFERS, saved.names[-1])
             if saved.is_model:
+                with self._builder.node(saved.names[-1], saved.kind):
+                    Settings(keywords).require("training", False)
                 nested = Wiring(saved, self._keras2)
                 values[source] = self._run(nested, nested.in_input_order(arguments[0]))
                 continue
@@ -76,8 +88,6 @@ class _Reader:
             with self._builder.node(saved.names[-1], saved.kind, reads):
                 if saved.kind == "Lambda":
                     raise UnsupportedError("it holds Python code, which netspec never runs")
-                if saved.kind.startswith("Random"):
-                    raise UnsupportedError("in netspec, augmentation is part of `train(...)`")
                 if saved.kind not in RULES:
                     raise UnsupportedError(NO_SUCH_LAYER)
                 if None not in flat(arguments[:1]) and None not in arguments:

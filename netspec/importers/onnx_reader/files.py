@@ -119,7 +119,8 @@ def constant_of(tensor: Any, path: Path, place: tuple[int, int] | None = None) -
             message = f"cannot read the tensor `{tensor.name}` of {path}"
             raise ModelError(message, notes=[str(error)]) from error
 
-    return Constant(tuple(tensor.dims), load, tensor.name)
+    files = (path.parent / each.value for each in tensor.external_data if each.key == "location")
+    return Constant(tuple(tensor.dims), load, tensor.name, next(files, None))
 
 
 def _decode(tensor: Any, raw: bytes) -> Array:

@@ -64,7 +64,8 @@ class _Reader:
             if output.name not in self._lost:
                 with self._builder.node(output.name, "output"):
                     results.append((output.name, self._result(output.name)))
-        return self._builder.finish(self._path.stem, results)
+        files = {each.file for each in self._constants.values() if each.file}
+        return self._builder.finish(self._path.stem, results)._replace(files=tuple(files))
 
     def _read_inputs(self, given: str | None) -> None:
         # Old files list their weights among the inputs.
@@ -168,7 +169,7 @@ class _Reader:
         view = self._value(name)
         if isinstance(view, Constant):
             raise UnsupportedError("it does not depend on any input")
-        return result(self._builder, name, view)
+        return result(self._builder, name, view, channels_first=True)
 
 
 def _name(node: Any) -> str:
