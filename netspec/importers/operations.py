@@ -1,11 +1,12 @@
 """What Keras and ONNX both do to tensors along some axes, as layers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from math import prod
 
 from netspec.importers.builder import Builder
-from netspec.importers.layout import View, channels_last, reshape, to_end
+from netspec.importers.layout import View, channels_last, reshape, settle, to_end
 from netspec.importers.padding import Sides
 from netspec.importers.steps import UnsupportedError
 from netspec.layers import (
@@ -50,6 +51,12 @@ def along_channels(builder: Builder, view: View, layer: Layer, axis: int) -> Vie
 def concatenate(builder: Builder, views: Sequence[View], axis: int) -> View:
     if len(views) == 1:
         return views[0]
+    before, after = views[0].shape[:axis], views[0].shape[axis + 1 :]
+    if axis != views[0].channel_axis and prod(before) == 1 < prod(after):
+        # Along the first axis, as a detector lists its boxes, the values follow one another.
+        rows = [settle(builder, reshape(view, [prod(view.shape)])) for view in views]
+        length = sum(view.shape[axis] for view in views)
+        return reshape(View.of(builder.add(Concat(), *rows)), (*before, length, *after))
     require_channels(views[0], axis)
     steps = [channels_last(builder, view, axis) for view in views]
     return View.of(builder.add(Concat(), *steps), axis)
@@ -74,15 +81,18 @@ def pool(builder: Builder, view: View, axes: set[int], keepdims: bool, mean: boo
     return result if keepdims else reshape(result, kept)
 
 
-def pad(builder: Builder, view: View, sides: Sides) -> View:
-    """Zeros before and after each axis; a negative number cuts cells off."""
+def pad(builder: Builder, view: View, sides: Sides, mode: str = "constant") -> View:
+    """Cells before and after each axis; a negative number cuts cells off."""
     channels = view.channel_axis
+    if mode != "constant" and min(map(min, sides)) < 0:
+        raise UnsupportedError(f"it cuts cells off with mode={mode}")
     if max(sides[channels]) > 0:
         raise UnsupportedError("it pads the channels")
     if any(sides[channels]):
         start, stop = -sides[channels][0], view.shape[channels] + sides[channels][1]
         view = on_maps(builder, view, Slice(start=start, stop=stop), channels)
-    for sign, kind in ((1, Pad), (-1, Crop)):
+    border = partial(Pad, mode=mode.replace("constant", "zeros"))
+    for sign, kind in ((1, border), (-1, Crop)):
         cells = [(max(0, sign * before), max(0, sign * after)) for before, after in sides]
         del cells[channels]
         if any(map(any, cells)):
@@ -90,15 +100,26 @@ def pad(builder: Builder, view: View, sides: Sides) -> View:
     return view
 
 
-def cut(builder: Builder, view: View, parts: dict[int, slice]) -> View:
-    """A slice of some axes."""
-    sides = []
+def cut(builder: Builder, view: View, parts: Mapping[int, slice | int]) -> View:
+    """A range of some axes, or one place, which takes its axis away."""
+    channels = view.channel_axis
+    sides, steps, kept = [], [], []
     for axis, size in enumerate(view.shape):
-        start, stop, step = parts.get(axis, slice(None)).indices(size)
-        if step != 1:
+        if isinstance(part := parts.get(axis, slice(None)), slice):
+            start, stop, step = part.indices(size)
+            kept.append(len(range(start, stop, step)))
+        else:
+            start = range(size)[part]
+            stop, step = start + 1, 1
+        if step < 1 or (step > 1 and axis == channels):
             raise UnsupportedError(f"it slices with a step of {step}")
         sides.append((-start, stop - size))
-    return pad(builder, view, sides)
+        steps.append(step)
+    view = pad(builder, view, sides)
+    if max(steps) > 1:  # a window of one cell picks every n-th
+        del steps[channels]
+        view = on_maps(builder, view, MaxPool(size=1, stride=tuple(steps)), channels)
+    return reshape(view, kept)
 
 
 def split(builder: Builder, view: View, axis: int, sizes: Sequence[int]) -> list[View]:

@@ -13,7 +13,7 @@ Sides = Sequence[tuple[int, int]]
 
 def with_zeros(layer: Layer, zeros: Pad, shape: Shape) -> Layer | None:
     """The layer that does on `shape` what `layer` does after `zeros`, if there is one."""
-    if not isinstance(layer, Conv | Depthwise | Filter | Pool):
+    if zeros.mode != "zeros" or not isinstance(layer, Conv | Depthwise | Filter | Pool):
         return None
     padded = zeros.output_shape(shape)
     if isinstance(layer, Pool):

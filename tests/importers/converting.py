@@ -18,7 +18,7 @@ def imported_model(path, **options):
 def outputs_of(model, inputs):
     import keras
 
-    results = model(inputs[0] if len(inputs) == 1 else inputs)
+    results = model(inputs[0] if len(inputs) == 1 else inputs, training=False)
     return [keras.ops.convert_to_numpy(each) for each in keras.tree.flatten(results)]
 
 

@@ -48,6 +48,11 @@ def excited(x):
 
 
 CASES = {
+    "random_flip": lambda x: layers.RandomFlip("horizontal")(x),
+    "spatial_dropout(0.2)": lambda x: layers.SpatialDropout2D(0.2)(x),
+    "crop(to=4x3)": lambda x: layers.CenterCrop(4, 3)(x),
+    "gelu_tanh": ops.gelu,
+    "pad(2, mode=reflect)": lambda x: ops.pad(x, [(0, 0), (2, 2), (2, 2), (0, 0)], "reflect"),
     "conv(2, 3x3, stride=2, pad=1, act=relu6)": lambda x: layers.ReLU(6)(
         layers.Conv2D(2, 3, 2)(layers.ZeroPadding2D(1)(x))
     ),
@@ -145,6 +150,60 @@ def test_channels_first(tmp_path):
     assert graph.inputs[0].shape == (8, 6, 3)
 
 
+def test_augmentation_inside_a_model_is_kept(tmp_path):
+    augment = keras.Sequential(
+        [
+            layers.RandomFlip(),
+            layers.RandomRotation(0.1, fill_mode="nearest"),
+            layers.RandomZoom((-0.3, -0.2)),
+            layers.RandomTranslation(0, 0.2),
+            layers.RandomBrightness(0.2),
+            layers.RandomContrast(0.1, value_range=(0, 1)),
+            layers.GaussianNoise(0.1),
+        ]
+    )
+    model = functional(lambda x: layers.Conv2D(2, 3)(augment(x)), (7, 6, 3))
+    assert statements(check(model, tmp_path / "m.keras"))[1:-1] == [
+        "random_flip(mode=both)",
+        "random_rotation(0.1, fill=nearest)",
+        "random_zoom((-0.3, -0.2))",
+        "random_translation(0, 0.2)",
+        "random_brightness(0.2, white=255)",
+        "random_contrast(0.1)",
+        "gaussian_noise(0.1)",
+    ]
+
+
+def test_the_preprocessing_of_keras_applications(tmp_path):
+    check(functional(keras.applications.resnet.preprocess_input, (7, 6, 3)), tmp_path / "m.keras")
+
+
+def test_rows_are_joined_along_the_first_axis(tmp_path):
+    def boxes(x):
+        rows = [layers.Reshape((-1, 2))(layers.Conv2D(4, size)(x)) for size in (3, 5)]
+        return layers.Concatenate(axis=1)(rows)
+
+    check(functional(boxes), tmp_path / "m.keras")
+
+
+def test_a_channels_last_model_keeps_the_axes_of_its_output(tmp_path):
+    check(functional(layers.Softmax(axis=1), (5, 1)), tmp_path / "weights.keras")
+    check(functional(layers.Permute((3, 1, 2))), tmp_path / "moved.keras")
+
+
+def test_a_nested_model_that_always_trains_is_refused(tmp_path):
+    inner = functional(layers.BatchNormalization())
+    (tmp_path / "m.json").write_text(functional(lambda x: inner(x, training=True)).to_json())
+    with pytest.raises(netspec.ModelError, match="training=True"):
+        netspec.load_model(tmp_path / "m.json")
+
+
+def test_a_nested_model_that_never_trains_draws_a_warning(tmp_path):
+    inner = functional(layers.BatchNormalization())
+    (tmp_path / "m.json").write_text(functional(lambda x: inner(x, training=False)).to_json())
+    assert "training=False" in netspec.import_model(tmp_path / "m.json")
+
+
 def test_open_sizes_come_from_the_input_option(tmp_path, cli):
     path = tmp_path / "m.json"
     path.write_text(functional(layers.Conv2D(2, 3), (None, None, 3)).to_json())
@@ -166,7 +225,7 @@ def test_every_refused_layer_is_listed_and_no_code_runs(tmp_path):
         [
             keras.Input((8, 4)),
             layers.Lambda(lambda x: x + 1, name="own_code"),
-            layers.Conv1D(4, 3, activation="selu", name="odd_activation"),
+            layers.Conv1D(4, 3, activation="softsign", name="odd_activation"),
             layers.LSTM(4, name="recurrent"),
             layers.Dense(3, name="fine"),
             layers.BatchNormalization(gamma_regularizer="l2", name="odd_penalty"),

@@ -233,6 +233,34 @@ CASES = [
         ends=[2**62, -1],
         axes=[1, 2],
     ),
+    case(
+        'a = Pad<mode="reflect">(x, p); c = Conv(a, w); y = Pad<mode="edge">(c, p)',
+        "pad((1, 2), mode=reflect); conv(4, 1x1, bias=false); pad((1, 2), mode=edge)",
+        p=[0, 0, 1, 2] * 2,
+        **CONV,
+    ),
+    case(
+        'y = Resize<mode="linear", coordinate_transformation_mode="align_corners">(x, , s)',
+        "upsample(2, mode=bilinear, align_corners=true)",
+        s=[1.0, 1.0, 2.0, 2.0],
+    ),
+    case('s = Selu(x); y = Gelu<approximate="tanh">(s)', "selu; gelu_tanh", opset=20),
+    case(
+        "y = Slice(x, starts, ends, axes, steps)",
+        "crop(((1, 0), (0, 0))); maxpool(1x1, stride=2x3)",
+        starts=[1, 0],
+        ends=[99, 99],
+        axes=[2, 3],
+        steps=[2, 3],
+    ),
+    case(
+        "m = ReduceMean<axes=[2,3]>(x); r = Reshape(m, row); c = Conv<pads=[1,1]>(r, w);"
+        "g = Reshape(c, gate); s = Shape(x); e = Expand(g, s); y = Mul(x, e)",
+        "",
+        row=[-1, 1, 4],
+        gate=[-1, 4, 1, 1],
+        w=(1, 1, 3),
+    ),
     case("y = Upsample(x, scales)", "upsample(2x3)", opset=9, scales=[1.0, 1.0, 2.0, 3.0]),
     case(
         'y = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, , s)',
@@ -305,11 +333,11 @@ def test_untrained_norms_stored_once_are_still_two_layers(tmp_path):
     [
         ("y = MaxPool<kernel_shape=[2,2], dilations=[2,2]>(x)", {}, "dilations=[2, 2]"),
         ("p, y = MaxPool<kernel_shape=[2,2]>(x)", {}, "cannot give its output `y`"),
-        ('y = Pad<mode="reflect">(x, p)', {"p": [0, 0, 1, 1] * 2}, "mode=reflect"),
+        ('y = Pad<mode="wrap">(x, p)', {"p": [0, 0, 1, 1] * 2}, "mode=wrap"),
         ("y = Pad(x, p, v)", {"p": [0, 0, 1, 1] * 2, "v": 1.0}, "a value other than 0"),
         ("y = Clip(x, a, b)", {"a": -1.0, "b": 1.0}, "clips to -1..1"),
         ("y = Elu<alpha=0.5>(x)", {}, "alpha=0.5"),
-        ('y = Gelu<approximate="tanh">(x)', {"opset": 20}, "approximate=tanh"),
+        ("y = Selu<gamma=2.0>(x)", {}, "gamma=2"),
         ("y = Relu<leak=1>(x)", {}, "leak=1"),
         ("y = Erf(x)", {}, "(Erf): netspec has no such layer"),
         ("y = Softmax<axis=2>(x)", {}, "along axis 2"),
@@ -326,8 +354,8 @@ def test_untrained_norms_stored_once_are_still_two_layers(tmp_path):
         ("y = Relu(missing)", {"outputs": "y x"}, "no earlier node gives `missing`"),
         (
             'y = Resize<mode="linear", coordinate_transformation_mode="align_corners">(x, , s)',
-            {"s": [1.0, 1.0, 2.0, 2.0]},
-            "align_corners",
+            {"s": [1.0, 1.0, 1.5, 1.5]},
+            "no whole number",
         ),
     ],
 )

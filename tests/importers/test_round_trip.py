@@ -28,9 +28,9 @@ def geometry(layer, shape, output):
     elif isinstance(layer, layers.Deconv):
         arguments |= {"pad": layer.spread(shape), "output_pad": None}
     elif isinstance(layer, layers.Pad | layers.Crop):
-        return layer.sides(shape)
+        return layer.sides(shape), arguments.get("mode")
     elif isinstance(layer, layers.Reshape | layers.Upsample):
-        return arguments.get("mode")
+        return arguments.get("mode"), arguments.get("align_corners")
     if not getattr(layer, "bias", True):
         arguments = {k: v for k, v in arguments.items() if not k.startswith("bias_")}
     return tuple(arguments.items())

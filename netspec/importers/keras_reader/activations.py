@@ -18,20 +18,21 @@ _FUNCTIONS: dict[str, layers.Layer] = {
         name: layers.LAYERS[name]()
         for name in (
             *("relu", "relu6", "elu", "gelu", "silu", "hard_silu", "hard_sigmoid", "mish"),
-            *("sigmoid", "tanh", "softmax", "log_softmax"),
+            *("sigmoid", "tanh", "softmax", "log_softmax", "selu"),
         )
     },
     "swish": layers.Silu(),
     "hard_swish": layers.HardSilu(),
     "leaky_relu": layers.LeakyRelu(slope=0.2),
     "netspec>scaled_tanh": layers.ScaledTanh(),
+    "netspec>gelu_tanh": layers.GeluTanh(),
     "softplus": arithmetic.SOFTPLUS,
     "erf": arithmetic.ERF,
 }
 _OPERATIONS = {
     f"ops.{name.title().replace('_', '')}": name
     for name in _FUNCTIONS
-    if name not in ("leaky_relu", "netspec>scaled_tanh")
+    if name != "leaky_relu" and ">" not in name
 }
 
 
@@ -73,7 +74,8 @@ def _activation(call: Call) -> View:
 @rule(*_OPERATIONS, "Softmax", "ELU")
 def _operation(call: Call) -> View:
     call.config.require("alpha", 1)
-    call.config.require("approximate", False)
+    if call.config.get("approximate"):
+        return each_value(call.builder, call.x, layers.GeluTanh())
     name = _OPERATIONS.get(call.saved.kind) or ("elu" if call.config.get("alpha") else "softmax")
     return _function(call, call.x, name, call.config.get("axis", -1))
 

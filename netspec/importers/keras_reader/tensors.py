@@ -33,6 +33,17 @@ _OWN: dict[str, tuple[type[layers.Layer], dict[str, str]]] = {
 }
 
 
+@rule("netspec>AlignedResize")
+def _aligned_resize(call: Call) -> View:
+    return call.apply(layers.Upsample(to=call.config["size"], mode="bilinear", align_corners=True))
+
+
+@rule("netspec>BorderPadding")
+def _border_padding(call: Call) -> View:
+    sides = [(before, after) for before, after in call.config["padding"]]
+    return call.apply(layers.Pad(amount=shortest(sides), mode=call.config["mode"]))
+
+
 @rule(*_OWN)
 def _own_layer(call: Call) -> View:
     layer, keys = _OWN[call.saved.kind]
@@ -74,12 +85,17 @@ def _border(call: Call) -> View:
 
 @rule("ops.Pad")
 def _pad(call: Call) -> View:
-    call.config.require("mode", "constant")
+    call.config.require("mode", "constant", "reflect")
     call.config.require("constant_values", 0)
     batch, *sides = np.broadcast_to(call.config["pad_width"], (len(call.x.shape) + 1, 2)).tolist()
     if any(batch):
         raise UnsupportedError("it pads the batch axis")
-    return operations.pad(call.builder, call.x, sides)
+    return operations.pad(call.builder, call.x, sides, call.config.get("mode", "constant"))
+
+
+@rule("CenterCrop")
+def _center_crop(call: Call) -> View:
+    return call.apply(layers.Crop(to=(call.config["height"], call.config["width"])))
 
 
 @rule("ops.GetItem")
@@ -89,8 +105,8 @@ def _get_item(call: Call) -> View:
     if ... in parts:
         at = parts.index(...)
         parts[at : at + 1] = [slice(None)] * (len(call.x.shape) + 2 - len(parts))
-    if parts[0] != slice(None) or not all(isinstance(part, slice) for part in parts):
-        raise UnsupportedError("netspec takes only ranges of the positions and the channels")
+    if parts[0] != slice(None) or not all(isinstance(part, slice | int) for part in parts):
+        raise UnsupportedError("netspec takes only one place or a range on each axis")
     return operations.cut(call.builder, call.x, dict(enumerate(parts[1:])))
 
 
@@ -117,18 +133,6 @@ def _resizing(call: Call) -> View:
     call.config.get("fill_mode"), call.config.get("fill_value")  # of pad_to_aspect_ratio, refused
     size = (call.config["height"], call.config["width"])
     return call.apply(layers.Upsample(to=size, mode=call.config["interpolation"]))
-
-
-@rule("Dropout", "StochasticDepth")
-def _dropout(call: Call) -> View:
-    whole = [None, *[1] * len(call.x.shape)]
-    call.config.require("noise_shape", None, whole)
-    if call.saved.kind == "StochasticDepth":
-        layer: layers.Layer = layers.DropPath(rate=call.config["drop_path_rate"])
-    else:
-        kind = layers.DropPath if call.config.get("noise_shape") else layers.Dropout
-        layer = kind(rate=call.config["rate"])
-    return operations.each_value(call.builder, call.x, layer)
 
 
 @rule("Identity", "ops.Cast")
@@ -159,9 +163,20 @@ def _reshape(call: Call) -> View:
 
 @rule("ops.ExpandDims")
 def _expand_dims(call: Call) -> View:
-    sizes = list(call.x.shape)
-    sizes.insert(inner_axis(call.config["axis"], layout.reshape(call.x, [*sizes, 1])), 1)
-    return layout.reshape(call.x, sizes)
+    return _expanded(call.x, call.config["axis"])
+
+
+@rule("ops.Stack")
+def _stack(call: Call) -> View:
+    """The `preprocess_input` of ResNet and VGG turns RGB into BGR with it."""
+    views = [_expanded(view, call.config["axis"]) for view in call.views]
+    return operations.concatenate(call.builder, views, inner_axis(call.config["axis"], views[0]))
+
+
+def _expanded(view: View, axis: int) -> View:
+    sizes = list(view.shape)
+    sizes.insert(inner_axis(axis, layout.reshape(view, [*sizes, 1])), 1)
+    return layout.reshape(view, sizes)
 
 
 @rule("ops.Squeeze")

@@ -19,7 +19,6 @@ _FUNCTIONS: dict[str, layers.Layer] = {
     "HardSwish": layers.HardSilu(),
     "Mish": layers.Mish(),
     "Elu": layers.Elu(),
-    "Gelu": layers.Gelu(),
     "Swish": layers.Silu(),
     "Erf": arithmetic.ERF,
     "Softplus": arithmetic.SOFTPLUS,
@@ -31,8 +30,21 @@ _FLOATS = (1, 10, 11, 16)
 @rule(*_FUNCTIONS)
 def _function(call: Call) -> View:
     call.attributes.require("alpha", 1)
-    call.attributes.require("approximate", "none")
     return each_value(call.builder, call.x, _FUNCTIONS[call.node.op_type])
+
+
+@rule("Gelu")
+def _gelu(call: Call) -> View:
+    call.attributes.require("approximate", "none", "tanh")
+    tanh = call.attributes.get("approximate") == "tanh"
+    return each_value(call.builder, call.x, layers.GeluTanh() if tanh else layers.Gelu())
+
+
+@rule("Selu")
+def _selu(call: Call) -> View:
+    call.attributes.require("alpha", 1.6732632)
+    call.attributes.require("gamma", 1.050701)
+    return each_value(call.builder, call.x, layers.Selu())
 
 
 @rule("LeakyRelu")
@@ -164,7 +176,9 @@ def _transpose(call: Call) -> View:
 
 @rule("Expand")
 def _expand(call: Call) -> View:
-    x, axis = call.x, call.x.channel_axis
+    x = call.x
+    # A gate for each channel may come from any layout, as ECA's does from a 1D convolution.
+    axis = 0 if x.shape[0] == prod(x.shape) > 1 else x.channel_axis
     shape = np.broadcast_shapes((call.batch, *x.shape), call.numbers("", 1))[1:]
     if shape == x.shape:
         return x
@@ -174,7 +188,7 @@ def _expand(call: Call) -> View:
 
 @rule("Pad")
 def _pad(call: Call) -> View:
-    call.attributes.require("mode", "constant")
+    call.attributes.require("mode", "constant", "reflect", "edge")
     pads = call.attributes.get("paddings") or call.numbers("pads", 1)
     if any(call.numbers("value", 2, 0)):
         raise UnsupportedError("it pads with a value other than 0")
@@ -183,7 +197,7 @@ def _pad(call: Call) -> View:
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
         if before or after:
             sides[inner_axis(axis, call.x)] = (before, after)
-    return operations.pad(call.builder, call.x, sides)
+    return operations.pad(call.builder, call.x, sides, call.attributes.get("mode", "constant"))
 
 
 @rule("Slice")
@@ -202,9 +216,7 @@ def _gather(call: Call) -> View:
     axis = inner_axis(call.attributes.get("axis", 0), x)
     if index.shape:
         raise UnsupportedError("it picks several places, and netspec one or a range")
-    start = range(x.shape[axis])[index.load().item()]
-    picked = operations.cut(call.builder, x, {axis: slice(start, start + 1)})
-    return layout.reshape(picked, x.shape[:axis] + x.shape[axis + 1 :])
+    return operations.cut(call.builder, x, {axis: index.load().item()})
 
 
 @rule("Split")

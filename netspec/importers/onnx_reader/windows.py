@@ -138,18 +138,21 @@ def _resize(call: Call) -> View:
     nearest = get("mode", "nearest") == "nearest"
     coordinates = get("coordinate_transformation_mode", "asymmetric" if old else "half_pixel")
     rounding = get("nearest_mode", "floor" if old else "round_prefer_floor")
+    aligned = coordinates == "align_corners" and not nearest
     for axis in maps:
+        if aligned and not isclose(shape[axis] * scales[axis], sizes[axis], rel_tol=1e-6):
+            raise UnsupportedError("it aligns the corners of a size that is no whole number")
         places = _places(coordinates, shape[axis], sizes[axis], scales[axis])
-        if not _at_centres(places, shape[axis], rounding if nearest else None):
+        if not aligned and not _at_centres(places, shape[axis], rounding if nearest else None):
             raise UnsupportedError(
                 f"it samples by `{coordinates}`{f' and `{rounding}`' * nearest},"
                 " and netspec at half-pixel centres"
             )
-    mode = "nearest" if nearest else "bilinear"
+    how: dict[str, Any] = {"mode": "nearest" if nearest else "bilinear", "align_corners": aligned}
     if all(sizes[axis] % shape[axis] == 0 for axis in maps):
-        layer = Upsample(factor=[sizes[axis] // shape[axis] for axis in maps], mode=mode)
+        layer = Upsample(factor=[sizes[axis] // shape[axis] for axis in maps], **how)
     else:
-        layer = Upsample(to=[sizes[axis] for axis in maps], mode=mode)
+        layer = Upsample(to=[sizes[axis] for axis in maps], **how)
     return on_maps(call.builder, call.x, layer, channels)
 
 

@@ -78,7 +78,7 @@ def _slots(unit: Unit) -> list[Argument]:
 
 
 def _extract(body: list[Statement], find: Finder, names: Namespace, least: int) -> list[Statement]:
-    groups: dict[tuple[object, ...], list[Unit]] = defaultdict(list)
+    groups: dict[tuple[str, object], list[Unit]] = defaultdict(list)
     for name, unit in _units(body, find):
         groups[name, _outline(unit)].append(unit)
     blocks = []
@@ -87,7 +87,7 @@ def _extract(body: list[Statement], find: Finder, names: Namespace, least: int) 
         parameters = _parameters(units)
         if len(units) < least or not 0 < len(parameters) <= _MOST_PARAMETERS:
             continue
-        block = names.for_label(str(name))
+        block = names.for_label(name)
         blocks.append(_definition(block, units, parameters))
         for index, unit in enumerate(units):
             arguments = [replace(each, text=values[index]) for values, each in parameters.items()]
