@@ -6,7 +6,7 @@ from pathlib import Path
 
 from netspec import catalogue
 from netspec.analysis import Analysis
-from netspec.diagnostics import SpecError, nearest_word
+from netspec.diagnostics import ModelError, SpecError, nearest_word
 from netspec.elaborate import elaborate
 from netspec.graph import Graph
 from netspec.syntax.parser import read_text
@@ -33,6 +33,9 @@ def load(spec: Spec, /, **settings: object) -> Graph:
         if settings:
             raise SpecError(f"{path} is a model, which has no parameters to set")
         return load_model(path)
+    if path.suffix.lower() in (".pt", ".pth", ".pb", ".tflite", ".safetensors", ".ckpt"):
+        help = "netspec reads Keras and ONNX models; from PyTorch, use torch.onnx.export"
+        raise ModelError(f"{path} is a kind of model file that cannot be read", help=help)
     return elaborate(read_text(path), str(path), _expressions(settings))
 
 

@@ -227,3 +227,10 @@ def test_wrong_requests(saved, cli, monkeypatch, arguments, reason):
     finished = cli("import", *arguments)
     assert finished.status == 1
     assert reason in finished.stderr
+
+
+def test_a_pytorch_file_is_pointed_to_onnx(cli, tmp_path):
+    (tmp_path / "model.pt").write_bytes(b"PK\x03\x04\x80")
+    result = cli("analyze", tmp_path / "model.pt")
+    assert result.status == 1
+    assert "torch.onnx.export" in result.stderr
