@@ -16,6 +16,7 @@ _KEEPS_PROBABILITIES = (
     *("linear", "flatten", "reshape", "crop", "upsample"),
     *("avgpool", "global_avgpool", "maxpool", "global_maxpool"),
 )
+_MOVES_PIXELS = ("random_flip", "random_rotation", "random_zoom", "random_translation")
 
 
 class Task(NamedTuple):
@@ -48,6 +49,7 @@ def tasks_of(graph: Graph, recipe: Recipe) -> tuple[Task, ...]:
     tasks = tuple(_task(graph, output, recipe) for output in graph.outputs)
     if not any(task.weight for task in tasks):
         raise TrainingError("every output has weight=0, so there is no loss", graph.outputs[0].span)
+    _check_labels_stay_in_place(graph, tasks)
     if recipe.label_smoothing and all(task.loss != "cross_entropy" for task in tasks):
         raise TrainingError(
             "`label_smoothing` needs a cross-entropy, and no output is trained with one",
@@ -59,6 +61,21 @@ def tasks_of(graph: Graph, recipe: Recipe) -> tuple[Task, ...]:
 def main_task(tasks: tuple[Task, ...]) -> int:
     """Which task a run's accuracy speaks of: the first of those with the greatest weight."""
     return max(range(len(tasks)), key=lambda index: tasks[index].weight)
+
+
+def _check_labels_stay_in_place(graph: Graph, tasks: tuple[Task, ...]) -> None:
+    pairs = zip(graph.outputs, tasks, strict=True)
+    reaches = {output.node: task.name for output, task in pairs if task.positions}
+    for node in reversed(graph.nodes):
+        if output := reaches.get(node.name):
+            if node.kind in _MOVES_PIXELS:
+                raise TrainingError(
+                    f"`{node.kind}` moves the image, but not the labels that the output"
+                    f" `{output}` has for each position",
+                    node.span,
+                    help="take it out and use train(augment=[...]), which moves both",
+                )
+            reaches.update(dict.fromkeys(node.inputs, output))
 
 
 def _task(graph: Graph, output: Output, recipe: Recipe) -> Task:

@@ -26,6 +26,7 @@ def tasks(body):
     [
         ("flatten; dense(3, act=softmax)", ("classes", 3, (), "softmax", "cross_entropy")),
         ("flatten; dense(3)", ("classes", 3, (), "linear", "cross_entropy")),
+        ("flatten; dense(3); log_softmax", ("classes", 3, (), "linear", "cross_entropy")),
         ("flatten; dense(1); sigmoid", ("binary", 2, (), "sigmoid", "cross_entropy")),
         ("flatten; dense(5); rbf(3)", ("classes", 3, (), "rbf", "rbf")),
         ("conv(3, 1, act=softmax)", ("classes", 3, (4, 4), "softmax", "cross_entropy")),
@@ -60,6 +61,9 @@ def test_googlenet_is_judged_by_its_main_head():
         ("input(4); dense(3); train(momentum=0.9)", "not for adam"),
         ("input(4); dense(3); train(optimizer=sgd, nesterov=true)", "`nesterov` needs"),
         ("input(4); dense(3); train(augment=[flip])", "works on images"),
+        ("input(4x4x1); random_flip; conv(3, 1); relu; conv(2, 1)", "not the labels"),
+        ("input(4x4x1); random_flip; flatten; dense(3)", "no data is named"),
+        ("input(4x4x1); random_contrast(0.1); conv(2, 1)", "no data is named"),
         ("input(4); dense(3)", "no data is named"),
     ],
 )
