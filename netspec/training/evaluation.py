@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
-from math import ceil
+from math import ceil, isfinite
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from keras import ops
 from PIL import Image
 
 from netspec.analysis import Analysis
+from netspec.diagnostics import TrainingError
 from netspec.training import criteria
 from netspec.training.augmentation import Preparation
 from netspec.training.data import Part
@@ -131,6 +132,12 @@ class _Sheet:
     def score(self, part: Part | None) -> Score:
         """With the part that was scored, the worst mistakes get their pictures."""
         means = {name: total / self._examples for name, total in self._sums.items()}
+        if not isfinite(means["loss"]):
+            raise TrainingError(
+                f"the loss of the output `{self._task.name}` on the test data is not finite",
+                notes=["the data holds no NaN, so the weights or the activations have overflowed"],
+                help="train again with a lower --lr, and check the scale of the data",
+            )
         if "rmse" in means:
             means["rmse"] **= 0.5
         if self._names:

@@ -3,6 +3,7 @@
 import csv
 import os
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
@@ -34,7 +35,8 @@ def new_folder(out: Path | None, net: str) -> Iterator[Path]:
     except OSError as error:
         raise TrainingError(f"cannot make {out or names.RUNS}: {error.strerror}") from None
     try:
-        yield folder
+        with _alone_in(folder):
+            yield folder
     except Exception:
         if not (folder / names.CHECKPOINT).exists():
             shutil.rmtree(folder / names.SPEC)
@@ -43,6 +45,40 @@ def new_folder(out: Path | None, net: str) -> Iterator[Path]:
             if not existed and not any(folder.iterdir()):
                 folder.rmdir()
         raise
+
+
+@contextmanager
+def reopened_folder(run: names.Run) -> Iterator[Path]:
+    """Claims the folder of an unfinished run, and clears away what a killed process has left."""
+    with _alone_in(run.folder):
+        if run.finished:
+            raise TrainingError(f"another process has just finished the run in {run.folder}")
+        for draft in run.folder.glob(".[0-9]*.*"):
+            if draft.name.split(".", 2)[2] in names.FILES:
+                draft.unlink()
+        yield run.folder
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """The system lifts the lock when the process ends, however it does."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            help = "let it finish, or stop it before you resume"
+            raise TrainingError(f"another process is training in {folder}", help=help) from None
+        except OSError:
+            pass  # a network file system may have no locks for folders
+        yield
+    finally:
+        os.close(handle)
 
 
 def _claim(out: Path | None, net: str) -> Path:
@@ -90,10 +126,3 @@ def write_history(folder: Path, history: Sequence[Epoch]) -> None:
 
 def write_json(path: Path, value: Stored, indent: int | None = 2) -> None:
     write_text(path, value.model_dump_json(indent=indent) + "\n")
-
-
-def remove_drafts(folder: Path) -> None:
-    """Those that a killed process has left."""
-    for draft in folder.glob(".[0-9]*.*"):
-        if draft.name.split(".", 2)[2] in names.FILES:
-            draft.unlink()

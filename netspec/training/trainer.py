@@ -1,7 +1,6 @@
 """One run, from its plan to its finished folder."""
 
 import platform
-from contextlib import nullcontext
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -64,14 +63,17 @@ class Trainer:
         plan = self._plan
         resumed = plan.resumed
         claim = (
-            nullcontext(resumed.folder) if resumed else recording.new_folder(out, plan.graph.name)
+            recording.reopened_folder(resumed)
+            if resumed
+            else recording.new_folder(out, plan.graph.name)
         )
         with claim as folder:
-            record = resumed.record if resumed else self._record()
             if resumed:
-                recording.remove_drafts(folder)
+                record = resumed.record.model_copy(update={"data": plan.source})  # it may move
+                recording.write_json(folder / names.RECORD, record)
                 recording.write_history(folder, self._state.history)
             else:
+                record = self._record()
                 recording.write_start(folder, plan.graph, self._code, record)
             done = len(self._state.history)
             self._tell(Started(folder, record, self._engine.devices, plan.recipe.epochs, done))
