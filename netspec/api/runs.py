@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from netspec.api.specs import Spec, load
 from netspec.diagnostics import DataError, TrainingError, listed
 from netspec.training import planning, recording
-from netspec.training.data import Preprocessing, TestData, load_test_data
+from netspec.training.data import NAMED_SETS, Preprocessing, Watcher, load_test_data
 from netspec.training.engines import Engine, Request, start_engine
-from netspec.training.events import Event, Listener, Note
+from netspec.training.events import Decoding, Event, Listener, Note
 from netspec.training.folder import RECORD, Options, Run
 from netspec.training.hardware import DEVICES, PRECISIONS, Cluster, unseen_gpu_note
 from netspec.training.results import Evaluation, Prediction
@@ -82,7 +82,7 @@ def train(
         return resumed
     if folder and cluster.is_chief and not resume:
         recording.check_free(folder)
-    plan = planning.plan_run(graph, options, resumed)
+    plan = planning.plan_run(graph, options, resumed, _watcher(progress))
     for note in plan.data.notes:
         progress(Note(note))
 
@@ -120,25 +120,30 @@ def evaluate(
     if label_column is None and source == record.data:
         label_column = record.options.label_column
 
-    def read(split: bool) -> TestData:
-        return load_test_data(
-            source,
-            graph,
-            tasks_of(graph, recipe),
-            recipe,
-            base=Path(),
-            label_column=label_column,
-            class_names=record.class_names,
-            preprocessing=_preprocessing(finished),
-            split=split,
-        )
-
-    test = read(split=data is None)
-    if data is None and test.fingerprint != record.fingerprint:
+    if data is None and source.lower() not in NAMED_SETS and not os.path.exists(source):
+        message = f"the run's data is no longer at {source}"
+        raise DataError(message, help="give its new place, or other data, with --data")
+    test = load_test_data(
+        source,
+        graph,
+        tasks_of(graph, recipe),
+        recipe,
+        base=Path(),
+        label_column=label_column,
+        class_names=record.class_names,
+        preprocessing=_preprocessing(finished),
+        trained_on=record.fingerprint,
+        watch=_watcher(progress),
+    )
+    if test.fingerprint != record.fingerprint:
         message = f"{source} has changed since the run was trained, so its test part is lost"
-        raise DataError(message, help="name the data to score with --data")
-    if data is not None and test.fingerprint == record.fingerprint:
-        test = read(split=True)  # the run's own data: what it was trained on must not count
+        if test.is_whole and os.path.realpath(source) == os.path.realpath(record.data):
+            help = "give --data a place that holds only examples that the run has not seen"
+            raise DataError(message, help=help)
+        if data is None:
+            raise DataError(message, help="name the data to score with --data")
+    if test.is_whole:
+        progress(Note(f"{source} has no test part, so all of it is scored"))
     for note in test.notes:
         progress(Note(note))
     with _judging(finished, device) as judge:
@@ -161,6 +166,10 @@ def predict(
             some = paths[start : start + judge.batch]
             predictions += judge.predict(some, preprocessing.read_images(some), top)
     return predictions
+
+
+def _watcher(progress: Listener) -> Watcher:
+    return lambda done, files: progress(Decoding(done, files))
 
 
 def _labels(labels: Iterable[str]) -> tuple[str, ...] | None:

@@ -20,7 +20,8 @@ def command(
     from netspec.views.run_results import evaluation_json, evaluation_text
     from netspec.views.training_progress import TrainingProgress
 
-    evaluation = evaluate(
-        folder, data=data, label_column=label_column, device=device, progress=TrainingProgress()
-    )
+    with TrainingProgress() as progress:
+        evaluation = evaluate(
+            folder, data=data, label_column=label_column, device=device, progress=progress
+        )
     typer.echo(evaluation_json(evaluation) if form == "json" else evaluation_text(evaluation))

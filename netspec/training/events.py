@@ -15,6 +15,13 @@ class Note(NamedTuple):
     text: str
 
 
+class Decoding(NamedTuple):
+    """How many of one part's image files have been read, before they are used."""
+
+    done: int
+    files: int
+
+
 class Started(NamedTuple):
     folder: Path
     record: Record
@@ -35,7 +42,7 @@ class Progress(NamedTuple):
     images_per_second: float
 
 
-Event = Note | Started | Progress | Epoch
+Event = Note | Decoding | Started | Progress | Epoch
 """An `Epoch` is sent once its checkpoint is safe."""
 
 Listener = Callable[[Event], object]

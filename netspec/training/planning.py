@@ -11,7 +11,7 @@ from netspec.codegen import generate
 from netspec.diagnostics import ModelError, TrainingError
 from netspec.graph import Graph
 from netspec.recipe import Recipe
-from netspec.training.data import NAMED_SETS, Data, load_data
+from netspec.training.data import NAMED_SETS, Data, Watcher, load_data
 from netspec.training.folder import RUNS, Options, Run, is_run
 from netspec.training.tasks import Task, tasks_of
 
@@ -35,7 +35,9 @@ class Plan(NamedTuple):
         return min(self.recipe.batch, len(self.data.train))
 
 
-def plan_run(graph: Graph, options: Options, resumed: Run | None) -> Plan:
+def plan_run(
+    graph: Graph, options: Options, resumed: Run | None, watch: Watcher | None = None
+) -> Plan:
     if not graph.sources:
         raise TrainingError(
             f"`{graph.name}` is a model file's net, and a run needs a spec",
@@ -56,7 +58,7 @@ def plan_run(graph: Graph, options: Options, resumed: Run | None) -> Plan:
         raise TrainingError(f"no data is named to train `{graph.name}` on", help=help)
     base = Path(graph.sources[0].path).parent if not options.data else Path()
     data = load_data(
-        recipe.data, graph, tasks, recipe, base=base, label_column=options.label_column
+        recipe.data, graph, tasks, recipe, base=base, label_column=options.label_column, watch=watch
     )
     if resumed and data.fingerprint != resumed.record.fingerprint:
         help = "give the same data with --data, or start a new run"

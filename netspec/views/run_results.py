@@ -37,7 +37,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
 
 
 def evaluation_json(evaluation: Evaluation) -> str:
-    """The main output's figures stand at the top, and every other output's in `outputs`."""
+    """The main output's figures stand at the top, and the others' in `other_outputs`."""
     main, *others = map(_score_fields, evaluation.outputs)
     whole = {"data": evaluation.data, "examples": evaluation.examples}
     return json.dumps(main | whole | {"other_outputs": others}, ensure_ascii=False)

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
 
 from netspec.diagnostics import counted
-from netspec.training.events import Event, Note, Progress, Started
+from netspec.training.events import Decoding, Event, Note, Progress, Started
 from netspec.training.results import Epoch
 
 
@@ -26,7 +26,7 @@ class TrainingProgress:
             TextColumn("{task.fields[now]}"),
         )
         self._bar = Bar(*columns, console=self._console, transient=True, refresh_per_second=4)
-        self._task = self._bar.add_task("", total=1, now="compiling", visible=False)
+        self._task = self._bar.add_task("", total=1, now="")
         self._epochs = 0
         self._first: tuple[float, float] | None = None
 
@@ -36,13 +36,14 @@ class TrainingProgress:
     def __exit__(
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
     ) -> None:
-        if self._bar.live.is_started:
-            self._bar.stop()
+        self._hide()
 
     def __call__(self, event: Event) -> None:
         match event:
             case Note():
                 self._say(event.text)
+            case Decoding():
+                self._decode(event)
             case Started():
                 self._start(event)
             case Progress():
@@ -52,6 +53,21 @@ class TrainingProgress:
 
     def _say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
+
+    def _decode(self, now: Decoding) -> None:
+        if now.done < now.files:
+            self._show("Reading images", now.done / now.files, f"{now.done:,} of {now.files:,}")
+        else:
+            self._hide()
+
+    def _show(self, description: str, share: float, text: str) -> None:
+        self._bar.update(self._task, description=description, completed=share, now=text)
+        if self._console.is_terminal:
+            self._bar.start()
+
+    def _hide(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
 
     def _start(self, started: Started) -> None:
         record, devices = started.record, started.devices
@@ -65,9 +81,7 @@ class TrainingProgress:
         )
         behind = f", resumed after {counted(started.done, 'epoch')}" if started.done else ""
         self._say(f"Run folder: {started.folder}{behind}")
-        if self._console.is_terminal:
-            self._bar.update(self._task, visible=True, completed=started.done / started.epochs)
-            self._bar.start()
+        self._show("", started.done / started.epochs, "compiling")
 
     def _advance(self, now: Progress) -> None:
         # The clock starts after the first call, which includes compiling.
@@ -76,9 +90,7 @@ class TrainingProgress:
         if now.share > share:
             left = round((monotonic() - since) * (1 - now.share) / (now.share - share))
             figures.append(f"{left // 3600}:{left // 60 % 60:02}:{left % 60:02} left")
-        description = f"{now.epoch}/{self._epochs}"
-        text = "  ".join(figures)
-        self._bar.update(self._task, description=description, completed=now.share, now=text)
+        self._show(f"{now.epoch}/{self._epochs}", now.share, "  ".join(figures))
 
     def _epoch_line(self, epoch: Epoch) -> str:
         place = f"{epoch.epoch:>{len(str(self._epochs))}}/{self._epochs}"

@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +13,12 @@ from PIL import Image
 
 import netspec
 from netspec import DataError, TrainingError
+from netspec.training.events import Decoding
 from netspec.training.fitting import Fitting
 from netspec.training.folder import Run
-from netspec.training.results import Score
+from netspec.training.results import Epoch, Score
 from netspec.views.run_results import evaluation_text
+from netspec.views.training_progress import TrainingProgress
 from tests.runs.small import bars, finish, load_model, start, weights_of, write_bars, write_spec
 
 NAMES = ("high", "low [b]", "middle")
@@ -86,6 +89,30 @@ def test_evaluate_never_counts_what_the_run_was_trained_on(run, cli):
     assert own["accuracy"] == run.test_accuracy == 1
     assert own["examples"] == run.record.examples["test"] < 30
     assert netspec.evaluate(run, data=run.record.data).examples == own["examples"]
+
+
+def test_evaluate_refuses_the_runs_own_data_once_it_has_changed(run):
+    extra = Path(run.record.data, "high", "extra.png")
+    Image.new("L", (8, 8)).save(extra)
+    try:
+        for data in (None, run.record.data):
+            with pytest.raises(DataError, match="its test part is lost"):
+                netspec.evaluate(run, data=data)
+    finally:
+        extra.unlink()
+
+
+def test_decoding_shows_a_bar_on_a_terminal_only(run, tmp_path, monkeypatch, capsys):
+    events = []
+    netspec.evaluate(run, data=write_images(tmp_path, *bars(120)), progress=events.append)
+    assert events[:2] == [Decoding(100, 120), Decoding(120, 120)]
+    assert "all of it is scored" in events[2].text
+    monkeypatch.setenv("TERM", "xterm")
+    for terminal in (0, 1):
+        monkeypatch.setenv("TTY_COMPATIBLE", str(terminal))
+        with TrainingProgress() as progress:
+            progress(events[0])
+        assert ("100 of 120" in capsys.readouterr().err) == terminal
 
 
 def test_evaluate_on_other_data(run, cli, tmp_path):
@@ -188,6 +215,41 @@ def test_resuming_ends_as_the_unbroken_run_does(cli, tmp_path, monkeypatch):
     assert "resumed after 2 epochs" in cli("train", spec, "--resume").stderr
     assert np.array_equal(weights_of(broken.folder), weights_of(unbroken.folder))
     assert [e.loss for e in broken.history] == [e.loss for e in unbroken.history]
+
+
+def test_a_run_is_resumed_only_once_it_has_stopped_and_follows_its_data(tmp_path):
+    spec, data, out = write_spec(tmp_path), write_bars(tmp_path), tmp_path / "run"
+
+    def resume_meanwhile(event):
+        if isinstance(event, Epoch):
+            with pytest.raises(TrainingError, match="another process is training"):
+                netspec.train(spec, out=out, resume=True)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        netspec.train(spec, data=data, out=out, progress=resume_meanwhile)
+    moved = data.rename(tmp_path / "moved.npz")
+    run = netspec.train(spec, data=moved, out=out, resume=True)
+    assert netspec.evaluate(run).accuracy == run.test_accuracy
+    moved.unlink()
+    with pytest.raises(DataError, match="no longer at"):
+        netspec.evaluate(run)
+
+
+def test_an_overflow_in_the_last_step_does_not_finish_the_run(tmp_path):
+    body = "input(8x8x1); flatten; dense(9); dense(9); dense(3); train(epochs=1, validation=0)"
+    spec, out = write_spec(tmp_path, body=body), tmp_path / "run"
+    with pytest.raises(TrainingError, match="not finite"):
+        netspec.train(spec, data=write_bars(tmp_path), lr=1e20, out=out)
+    assert not Run(out).finished
+
+
+def test_a_stored_run_of_format_1_still_opens(tmp_path):
+    """Trained on `bars` as image files. It lacks the plot and model.py, which nothing reads."""
+    stored = Run(Path(__file__).with_name("format-1"))
+    assert (stored.test_accuracy, len(stored.history), stored.evaluation.examples) == (1, 3, 9)
+    assert netspec.evaluate(stored, data=write_images(tmp_path, *bars(6, seed=5))).accuracy == 1
+    assert netspec.predict(stored, tmp_path / "middle/1.png")[0].label == "middle"
 
 
 def test_resuming_after_a_kill(tmp_path):

@@ -1,6 +1,7 @@
 """Data sets: read, checked against a net, split, and fitted to its shapes. Needs no framework."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from netspec.training.data.fitting import (
     fitting_for,
     input_column,
 )
-from netspec.training.data.image_cache import ImageColumn
+from netspec.training.data.image_cache import ImageColumn, Watcher
 from netspec.training.data.labels import encode_labels
 from netspec.training.data.parts import Batch, Column, Part
 from netspec.training.data.preprocessing import Fitting, Preprocessing, value_range
@@ -29,6 +30,7 @@ __all__ = [
     "Part",
     "Preprocessing",
     "TestData",
+    "Watcher",
     "load_data",
     "load_test_data",
 ]
@@ -50,6 +52,8 @@ class TestData(NamedTuple):
     part: Part
     fingerprint: str
     notes: tuple[str, ...]
+    is_whole: bool
+    """Whether it is all of a source that has no part to test on."""
 
 
 def load_data(
@@ -60,6 +64,7 @@ def load_data(
     *,
     base: Path,
     label_column: str | None = None,
+    watch: Watcher | None = None,
 ) -> Data:
     """The data to train a net on. `base` resolves a relative path. Raises DataError."""
     fittings = [fitting_for(node, recipe) for node in graph.inputs]
@@ -71,9 +76,9 @@ def load_data(
     parts = complete(parts, recipe)
 
     train = parts.pop("train")
-    columns = list(map(input_column, train.inputs, fittings))
+    columns = list(map(partial(input_column, watch=watch), train.inputs, fittings))
     fittings = list(map(_as_trained, fittings, train.inputs, columns))
-    others = {key: _part(part, fittings, graph, tasks) for key, part in parts.items()}
+    others = {key: _part(part, fittings, graph, tasks, watch) for key, part in parts.items()}
     return Data(
         fitted_part(train, columns, fittings, graph, tasks),
         others.get("validation"),
@@ -95,30 +100,38 @@ def load_test_data(
     label_column: str | None = None,
     class_names: Sequence[str],
     preprocessing: Preprocessing,
-    split: bool,
+    trained_on: str,
+    watch: Watcher | None = None,
 ) -> TestData:
     """The data to evaluate a run on, with the run's own classes and preprocessing.
 
-    That is the source's test part, if it has one. If not, it is the part that training with this
-    recipe splits off, or without `split` all of the source (its validation part, if it has one).
+    That is the source's test part, if it has one. If not, and the source has the fingerprint
+    `trained_on`, it is the part that training split off. Of any other source it is the validation
+    part, or else all.
     """
     found = read_source(source, graph, tasks, base, label_column)
     fingerprint = found.fingerprint()
+    split = fingerprint == trained_on
     key = next(
         k for k in ("test", "train" if split else "validation", *found.parts) if k in found.parts
     )
     found = found._replace(parts={key: arranged(found.parts[key], preprocessing.inputs)})
     parts, _ = encode_labels(found, tasks, class_names)
     test = complete(parts, recipe)["test"] if split and key == "train" else parts[key]
-    return TestData(_part(test, preprocessing.inputs, graph, tasks), fingerprint, found.notes)
+    part = _part(test, preprocessing.inputs, graph, tasks, watch)
+    return TestData(part, fingerprint, found.notes, is_whole=key == "train" and not split)
 
 
 def _part(
-    examples: Examples, fittings: Sequence[Fitting], graph: Graph, tasks: Sequence[Task]
+    examples: Examples,
+    fittings: Sequence[Fitting],
+    graph: Graph,
+    tasks: Sequence[Task],
+    watch: Watcher | None,
 ) -> Part:
     for array, fitting in zip(examples.inputs, fittings, strict=True):
         fitting.check_scale(array, examples.name)
-    inputs = list(map(input_column, examples.inputs, fittings))
+    inputs = list(map(partial(input_column, watch=watch), examples.inputs, fittings))
     return fitted_part(examples, inputs, fittings, graph, tasks)
 
 

@@ -11,7 +11,7 @@ from netspec.graph import Graph, Node
 from netspec.recipe import Recipe
 from netspec.shapes import Shape, shape_text
 from netspec.training.data.examples import Array, Examples, are_files
-from netspec.training.data.image_cache import ImageColumn
+from netspec.training.data.image_cache import ImageColumn, Watcher
 from netspec.training.data.labels import check_finite
 from netspec.training.data.parts import Column, Part, converted
 from netspec.training.data.preprocessing import Fitting, centre, sampled
@@ -58,8 +58,10 @@ def as_input(batch: Array, where: str) -> Array:
     return batch
 
 
-def input_column(array: Array, fitting: Fitting) -> Column:
-    return ImageColumn(array, fitting) if are_files(array) else converted(array, fitting.apply)
+def input_column(array: Array, fitting: Fitting, watch: Watcher | None) -> Column:
+    if are_files(array):
+        return ImageColumn(array, fitting, watch)
+    return converted(array, fitting.apply)
 
 
 def fitted_part(

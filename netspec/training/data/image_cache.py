@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from math import prod
@@ -21,12 +21,16 @@ from netspec.training.data.preprocessing import Fitting
 
 _FILES_A_TASK = 16
 _NAMED_FAULTS = 10
+_FILES_A_REPORT = 100
+
+Watcher = Callable[[int, int], object]
+"""Is told how many of how many files have been decoded."""
 
 
 class ImageColumn:
     """Making one decodes every file, which is what finds a corrupt one."""
 
-    def __init__(self, paths: Array, fitting: Fitting) -> None:
+    def __init__(self, paths: Array, fitting: Fitting, watch: Watcher | None) -> None:
         self._paths = paths
         self._fitting = fitting
         self._lock = threading.Lock()
@@ -35,7 +39,9 @@ class ImageColumn:
             weakref.finalize(self, self._cache.close)
         sizes: set[Shape] = set()
         faults: list[Diagnostic] = []
-        for result in self._decoded(paths):
+        for done, result in enumerate(self._decoded(paths), 1):
+            if watch and (done % _FILES_A_REPORT == 0 or done == len(paths)):
+                watch(done, len(paths))
             if isinstance(result, DataError):
                 faults += result.diagnostics
                 if len(faults) == _NAMED_FAULTS:

@@ -21,7 +21,8 @@ def load(source, body=None, **options):
 
 def load_test(source, trained, body=None, split=False):
     settled = {"class_names": trained.class_names, "preprocessing": trained.preprocessing}
-    return load_test_data(str(source), *_plan(body), base=Path(), split=split, **settled).part
+    settled["trained_on"] = trained.fingerprint if split else ""
+    return load_test_data(str(source), *_plan(body), base=Path(), **settled).part
 
 
 def _plan(body):
