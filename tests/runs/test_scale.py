@@ -33,6 +33,8 @@ try:
 except KeyboardInterrupt:
     netspec.train(spec, device="cpu", out=folder + "/two", resume=True)
 jax.local_devices = lambda backend: jax.devices(backend)[:1]
+from netspec.training.engines import on_jax
+on_jax._python_loop = on_jax._compiled_loop  # the loop that a GPU takes must give the same
 netspec.train(spec, data=data, device="cpu", out=folder + "/one")
 """
 

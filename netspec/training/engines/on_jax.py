@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,6 +13,11 @@ from netspec.training.hardware import Devices, cpu_name
 from netspec.training.learner import TALLIES, Learner
 
 Values = list[Tensor]
+Carried = tuple[Values, Tensor]
+"""The variables' values, and the sum of the tallies so far."""
+
+Step = Callable[..., Carried]
+"""Takes an index or a count, what is carried, the stacked batches and their rates."""
 
 # No kernel whose result depends on timing, and none chosen by timing: one seed gives one result.
 _REPEATABLE = {"xla_gpu_deterministic_ops": True}
@@ -50,27 +56,22 @@ class JaxEngine(Engine):
     def steps(self, learner: Learner, training: bool) -> Steps:
         variables = learner.variables
 
-        def loop(values: Values, batches: Batch, rates: Tensor, count: Tensor) -> Any:
-            def body(index: Tensor, carried: tuple[Values, Tensor]) -> tuple[Values, Tensor]:
-                state, total = carried
-                batch = {key: each[index] for key, each in batches.items()}
-                if training:
-                    state, tally = _train(learner, state, batch, rates[index])
-                else:
-                    with _holding(variables, values):
-                        tally = learner.measure(batch)
-                return state, total + tally
+        def step(index: Tensor, carried: Carried, batches: Batch, rates: Tensor) -> Carried:
+            state, total = carried
+            batch = {key: each[index] for key, each in batches.items()}
+            if training:
+                state, tally = _train(learner, state, batch, rates[index])
+            else:
+                with _holding(variables, state):
+                    tally = learner.measure(batch)
+            return state, total + tally
 
-            start = (values if training else [], jax.numpy.zeros(TALLIES))
-            return jax.lax.fori_loop(0, count, body, start)
-
-        options = _REPEATABLE if self.devices.kind == "gpu" else None
-        compiled = jax.jit(loop, donate_argnums=(0,) if training else (), compiler_options=options)
+        loop = _compiled_loop(step) if self.devices.kind == "gpu" else _python_loop(step)
 
         def run(batches: Batch, rates: Tensor, count: int) -> Tensor:
-            values = [variable.value for variable in variables]
-            changed, total = compiled(values, self._spread(batches), rates, count)
-            for variable, value in zip(variables, changed, strict=training):
+            start = [variable.value for variable in variables], jax.numpy.zeros(TALLIES)
+            state, total = loop(count, start, self._spread(batches), rates)
+            for variable, value in zip(variables, state, strict=True):
                 variable.assign(value)
             return total
 
@@ -86,6 +87,26 @@ class JaxEngine(Engine):
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
+
+
+def _compiled_loop(step: Step) -> Step:
+    def loop(count: Tensor, carried: Carried, batches: Batch, rates: Tensor) -> Any:
+        return jax.lax.fori_loop(0, count, partial(step, batches=batches, rates=rates), carried)
+
+    compiled: Step = jax.jit(loop, donate_argnums=1, compiler_options=_REPEATABLE)
+    return compiled
+
+
+def _python_loop(step: Step) -> Step:
+    """On a CPU, XLA's convolutions are ten times slower inside a compiled loop."""
+    compiled = jax.jit(step, donate_argnums=1)
+
+    def loop(count: Tensor, carried: Carried, batches: Batch, rates: Tensor) -> Carried:
+        for index in range(count):
+            carried = compiled(index, carried, batches, rates)
+        return carried
+
+    return loop
 
 
 @contextmanager
