@@ -70,7 +70,7 @@ def load_data(
     fittings = [fitting_for(node, recipe) for node in graph.inputs]
     found = read_source(source, graph, tasks, base, label_column)
     fingerprint, notes = found.fingerprint(), found.notes
-    found = found._replace(parts={k: arranged(part, fittings) for k, part in found.parts.items()})
+    found = found._replace(parts={key: arranged(found, key, fittings) for key in found.parts})
     parts, class_names = encode_labels(found, tasks)
     del found  # splitting copies the arrays
     parts = complete(parts, recipe)
@@ -115,7 +115,7 @@ def load_test_data(
     key = next(
         k for k in ("test", "train" if split else "validation", *found.parts) if k in found.parts
     )
-    found = found._replace(parts={key: arranged(found.parts[key], preprocessing.inputs)})
+    found = found._replace(parts={key: arranged(found, key, preprocessing.inputs)})
     parts, _ = encode_labels(found, tasks, class_names)
     test = complete(parts, recipe)["test"] if split and key == "train" else parts[key]
     part = _part(test, preprocessing.inputs, graph, tasks, watch)

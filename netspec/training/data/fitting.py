@@ -10,7 +10,7 @@ from netspec.diagnostics import DataError
 from netspec.graph import Graph, Node
 from netspec.recipe import Recipe
 from netspec.shapes import Shape, shape_text
-from netspec.training.data.examples import Array, Examples, are_files
+from netspec.training.data.examples import Array, Examples, Found, are_files
 from netspec.training.data.image_cache import ImageColumn, Watcher
 from netspec.training.data.labels import check_finite
 from netspec.training.data.parts import Column, Part, converted
@@ -30,8 +30,9 @@ def fitting_for(node: Node, recipe: Recipe) -> Fitting:
     return Fitting(name=node.name, shape=node.shape, fit=recipe.fit, crop_from=crop)
 
 
-def arranged(examples: Examples, fittings: Sequence[Fitting]) -> Examples:
-    """The examples with the net's axes, as finite float32 or as uint8."""
+def arranged(found: Found, part: str, fittings: Sequence[Fitting]) -> Examples:
+    """One part with the net's axes, as finite float32 or as uint8."""
+    examples = found.parts[part]
     if len(examples.inputs) != len(fittings):
         names = ", ".join(f"`{fitting.name}`" for fitting in fittings)
         raise DataError(
@@ -39,15 +40,21 @@ def arranged(examples: Examples, fittings: Sequence[Fitting]) -> Examples:
             help=f"give an .npz file with the keys {names}",
         )
     inputs = []
-    for array, fitting in zip(examples.inputs, fittings, strict=True):
+    for index, (array, fitting) in enumerate(zip(examples.inputs, fittings, strict=True)):
         if not are_files(array):
             array = fitting.arrange(array, examples.name)
-            whole = array.dtype.kind in "iu" and len(fitting.shape) == 3
-            if whole and array.min() >= 0 and 1 < array.max() <= 255:
-                array = array.astype(np.uint8, copy=False)  # pixels in a wider type
+            if array.dtype != np.uint8 and len(fitting.shape) == 3 and _are_pixels(found, index):
+                array = array.astype(np.uint8)
             array = as_input(array, examples.name)
         inputs.append(array)
     return examples._replace(inputs=tuple(inputs))
+
+
+def _are_pixels(found: Found, index: int) -> bool:
+    """Whether an input holds pixels in a wider type. All parts decide, to be scaled alike."""
+    arrays = [part.inputs[index] for part in found.parts.values()]
+    whole = all(array.dtype.kind in "iu" and array.min() >= 0 for array in arrays)
+    return whole and 1 < max(int(array.max()) for array in arrays) <= 255
 
 
 def as_input(batch: Array, where: str) -> Array:

@@ -188,3 +188,12 @@ def test_another_scale_than_in_training_is_refused(tmp_path):
     pixels = load(npz(tmp_path, x=X, y=Y))
     with pytest.raises(DataError, match=r"from 0 to 232, but .* from 0 to 1"):
         load_test(npz(tmp_path, x=X * 8.0, y=Y), pixels)
+
+
+@pytest.mark.parametrize(("trained", "tested", "dtype"), [(90, -1, "float32"), (15, 1, "uint8")])
+def test_whole_numbers_are_scaled_alike_in_every_part(trained, tested, dtype, tmp_path):
+    y, ones = np.arange(30) % 3, np.ones((30, 4, 4), np.int16)
+    path = npz(tmp_path, x_train=ones * trained, y_train=y, x_test=ones * tested, y_test=y)
+    data = load(path)
+    for part in (data.train, data.test, load_test(path, data)):
+        assert contents(part)[0].dtype == dtype
