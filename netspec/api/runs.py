@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -93,8 +94,11 @@ def train(
     from netspec.training.trainer import Trainer
 
     smaller = f"--batch {plan.batch // 2}" if plan.batch > 1 else "a smaller net or input"
-    with _running(engine, f"with batches of {plan.batch}", f"try {smaller}"):
-        trainer = Trainer(plan, engine, progress, tensorboard)
+    with (
+        _running(engine, f"with batches of {plan.batch}", f"try {smaller}"),
+        _interruptible(progress) as listener,
+    ):
+        trainer = Trainer(plan, engine, listener, tensorboard)
         if cluster.is_chief:
             return Run(trainer.run(folder))
         trainer.assist()
@@ -200,6 +204,33 @@ def _judging(run: Run, device: str) -> Iterator[Judge]:
 
     with _running(engine, "while scoring", "try --device cpu"):
         yield judge_of(run)
+
+
+@contextmanager
+def _interruptible(progress: Listener) -> Iterator[Listener]:
+    """Python drops a Ctrl-C that lands in a `__del__`, of which TensorFlow runs many.
+
+    The listener that this yields raises it again.
+    """
+    before, dropped = sys.unraisablehook, False
+
+    def notice(unraisable: sys.UnraisableHookArgs) -> None:
+        nonlocal dropped
+        if unraisable.exc_type is KeyboardInterrupt:
+            dropped = True
+        else:
+            before(unraisable)
+
+    def listener(event: Event) -> None:
+        progress(event)
+        if dropped:
+            raise KeyboardInterrupt
+
+    sys.unraisablehook = notice
+    try:
+        yield listener
+    finally:
+        sys.unraisablehook = before
 
 
 @contextmanager

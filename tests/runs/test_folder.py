@@ -236,6 +236,21 @@ def test_a_run_is_resumed_only_once_it_has_stopped_and_follows_its_data(tmp_path
         netspec.evaluate(run)
 
 
+def test_an_interrupt_that_lands_in_a_finalizer_still_stops_the_run(tmp_path):
+    class Finalized:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def interrupt(event):
+        if isinstance(event, Epoch):
+            Finalized()
+
+    spec, out = write_spec(tmp_path), tmp_path / "run"
+    with pytest.raises(KeyboardInterrupt):
+        netspec.train(spec, data=write_bars(tmp_path), out=out, progress=interrupt)
+    assert len(Run(out).history) == 1
+
+
 def test_an_overflow_in_the_last_step_does_not_finish_the_run(tmp_path):
     body = "input(8x8x1); flatten; dense(9); dense(9); dense(3); train(epochs=1, validation=0)"
     spec, out = write_spec(tmp_path, body=body), tmp_path / "run"
