@@ -30,6 +30,7 @@ def random_inputs(graph):
 
 def random_model(graph):
     """A model in which no weight has a value that could hide a mistake, such as a bias of 0."""
+    keras.utils.set_random_seed(1)
     model = build_model(graph)
     random = np.random.default_rng(1)
     for layer in model.layers:

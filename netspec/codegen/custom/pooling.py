@@ -87,4 +87,6 @@ class ChannelMax(layers.Layer):
     """The largest value over the channels: one value for each position."""
 
     def call(self, x: Any) -> Any:
-        return ops.max(x, axis=-1, keepdims=True)
+        # The gradient of ops.max looks for equal values, and under XLA may find none: NaN.
+        best = ops.argmax(x, axis=-1, keepdims=True)
+        return ops.take_along_axis(x, best, axis=-1)
