@@ -20,7 +20,7 @@ _GPU_INSTALLS = {
 # The CPU runs these in bfloat16 without converting back and forth.
 _BFLOAT16_ON_CPU = (
     *("input", "conv", "dense", "maxpool", "flatten", "dropout", "relu", "softmax"),
-    *("add", "concat"),
+    *("add", "concat", "batchnorm", "depthwise", "relu6", "avgpool", "global_avgpool"),
 )
 # Below these, the casts of mixed precision cost more than it saves.
 _CPU_MACS_AN_EXAMPLE = 1e6
@@ -36,6 +36,10 @@ class Devices(NamedTuple):
     """How many devices share each batch, over all workers."""
     capability: float = 0
     """A GPU's CUDA compute capability."""
+
+    @property
+    def is_tensorflow_cpu(self) -> bool:
+        return (self.backend, self.kind) == ("tensorflow", "cpu")
 
     @property
     def is_xla_gpu(self) -> bool:
@@ -87,7 +91,7 @@ def choose_precision(
 
 def check_precision(precision: str, devices: Devices, graph: Graph) -> None:
     has_volumes = any(len(node.shape) == 4 for node in graph.nodes)
-    if precision != "float32" and has_volumes and devices[:2] == ("tensorflow", "cpu"):
+    if precision != "float32" and has_volumes and devices.is_tensorflow_cpu:
         raise TrainingError(
             f"a net with 3D tensors cannot be trained in {precision} on TensorFlow's CPU kernels",
             notes=["some of them are missing, and some give wrong gradients"],

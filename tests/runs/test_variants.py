@@ -3,9 +3,16 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from netspec.codegen import generate
+from netspec.training import networks
+from netspec.training.engines import Request, start_engine
 from netspec.training.hardware import Devices
-from netspec.training.model import build_model
+from netspec.training.learner import Learner
+from netspec.training.model import build_model, execute
+from netspec.training.scorer import Scorer
+from netspec.training.tasks import tasks_of
 from netspec.training.variants import SlicedMaxPool, with_variants
+from netspec.training.variants.tensorflow_cpu import Variant
 from tests.support import net
 
 
@@ -39,3 +46,117 @@ def test_sliced_max_pooling_has_the_outputs_and_gradients_of_the_stock_layer(bod
     pairs = zip(outputs_and_gradients(fast, x), outputs_and_gradients(model, x), strict=True)
     for found, expected in pairs:
         np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+CPU = Devices("tensorflow", "cpu", "any")
+
+
+def one_step(model, x, training):
+    """The outputs, penalties, gradients and weights after a pass in a graph."""
+
+    def step(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.cast(model(x, training=training), "float32")
+            mix = np.random.default_rng(1).normal(size=y.shape)
+            loss = tf.reduce_sum(y * mix) + sum(model.losses)
+        return [y, sum(model.losses), *tape.gradient(loss, [x, *model.trainable_weights])]
+
+    return [*tf.function(step, autograph=False)(x), *model.get_weights()]
+
+
+def assert_same_step(model, graph, forms, tolerance=1e-4, training=True):
+    random = np.random.default_rng(0)
+    start = [random.uniform(0.1, 1, each.shape) for each in model.weights]
+    start = [each - 0.55 if each.ndim > 1 else each for each in start]
+    x = tf.constant(random.normal(1, 2, (3, *graph.inputs[0].shape)), "float32")
+    fast = with_variants(model, graph, CPU)
+    assert [each.form.__name__ for each in fast.layers if isinstance(each, Variant)] == forms
+    # A checkpoint lists the variables, and may be resumed on another device.
+    assert list(map(id, fast.variables)) == list(map(id, model.variables))
+    steps = []
+    for each in (fast, model):
+        model.set_weights(start)
+        steps.append(one_step(each, x, training))
+    for found, expected in zip(*steps, strict=True):
+        np.testing.assert_allclose(found, expected, atol=tolerance * np.abs(expected).max())
+
+
+@pytest.mark.parametrize(
+    ("body", "form"),
+    [
+        ("input(3x2x5); batchnorm(act=relu)", "fused_batch_norm"),
+        ("input(4x3); batchnorm(center=false, momentum=0.5, epsilon=0.1)", "fused_batch_norm"),
+        ("input(5); batchnorm(scale=false)", "fused_batch_norm"),
+        ("input(2x3x2x4); batchnorm", "fused_batch_norm"),
+        ("input(5x6x32); conv(64, 3x3, groups=2, act=tanh, l2=0.1)", "split_groups"),
+        ("input(6x5x24); conv(48, 3x2, stride=2, pad=same, groups=6, bias=false)", "split_groups"),
+        ("input(9x4); conv(4, 3, dilation=2, groups=4)", "split_groups"),
+        ("input(3x4x3x4); conv(6, 2, pad=1, groups=2)", "split_groups"),
+        ("input(3x4x2); conv(5, 3x4, act=tanh)", "covering_as_dense"),
+        ("input(4x6x3); subsample(2x2, act=scaled_tanh)", "subsample_as_product"),
+        ("input(7x8x2); subsample(2x3)", "subsample_as_product"),
+    ],
+)
+def test_a_cpu_variant_takes_the_step_of_the_stock_layer(body, form):
+    graph = net(body)
+    assert_same_step(build_model(graph), graph, [form])
+
+
+@pytest.mark.parametrize("precision", ["float32", "mixed_bfloat16"])
+@pytest.mark.parametrize(("trainable", "training"), [(True, True), (True, False), (False, True)])
+def test_fused_batch_norm_keeps_its_statistics_when_keras_does(trainable, training, precision):
+    graph = net("input(4x4x3); batchnorm")
+    model = networks.build(execute(generate(graph)), precision)
+    model.layers[-1].trainable = trainable
+    tolerance = 1e-4 if precision == "float32" else 2e-2
+    assert_same_step(model, graph, ["fused_batch_norm"], tolerance, training)
+
+
+@pytest.mark.parametrize(
+    ("body", "forms"),
+    [
+        ("input(6x6x4); depthwise(3x3, stride=2, pad=same)", ["depthwise_in_float32"]),
+        ("input(9x4); depthwise(3, multiplier=2, dilation=2)", ["depthwise_in_float32"]),
+        ("input(6x6x4); depthwise(3x3)", []),
+        ("input(5x5x8); conv(8, 3x3, groups=2)", ["split_groups"]),
+        ("input(3x3x2); conv(5, 3x3)", ["covering_as_dense"]),
+        ("input(4x6x3); subsample(2x2)", ["subsample_as_product"]),
+    ],
+)
+def test_cpu_variants_agree_in_bfloat16_to_its_rounding(body, forms):
+    graph = net(body)
+    assert_same_step(networks.build(execute(generate(graph)), "mixed_bfloat16"), graph, forms, 3e-2)
+
+
+def test_a_shared_layer_keeps_its_variant_at_every_size():
+    graph = net(
+        """input(4x4x2)
+        concat {
+          branch { first: conv(3, 2x2); global_avgpool }
+          branch { maxpool(2x2); reuse(first); flatten }
+        }"""
+    )
+    assert_same_step(build_model(graph), graph, ["covering_as_dense"])
+
+
+def test_batch_norm_over_several_devices_stays_the_stock_layer():
+    graph, devices = net("input(4x4x3); batchnorm"), CPU._replace(replicas=2)
+    model = build_model(graph)
+    networks.share_statistics(model, devices)
+    assert with_variants(model, graph, devices) is model
+
+
+@pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])
+def test_a_bias_gradient_of_thousands_of_terms_survives_16_bits(precision):
+    graph = net("input(1000x1); conv(2, 1, init=zeros); global_avgpool; train(optimizer=sgd)")
+    model = networks.build(execute(generate(graph)), precision)
+    learner = Learner(Scorer(model, graph, tasks_of(graph, graph.recipe)), graph.recipe, precision)
+    batches = {
+        "input0": tf.zeros((1, 8, 1000, 1)),
+        "labels0": tf.zeros((1, 8), "int32"),
+        "share": tf.fill((1, 8), 1 / 8),
+    }
+    start_engine(Request("cpu")).steps(learner, training=True)(batches, tf.ones(1), 1)
+    # Both classes have probability 1/2, and the rate is 1.
+    np.testing.assert_allclose(model.get_weights()[1], [0.5, -0.5], rtol=0.02)

@@ -16,6 +16,7 @@ from netspec.training.learner import TALLIES, Learner
 
 # A step with less work gains more from running operations side by side than from splitting each.
 _SMALL_STEP_MACS = 2e8
+_WIDE_BIAS_ADD = "NetspecWideBiasAdd"
 
 
 def start(request: Request) -> Engine:
@@ -84,6 +85,8 @@ class TensorFlowEngine(Engine):
 
     def steps(self, learner: Learner, training: bool) -> Steps:
         strategy, replicas = self._strategy, self.devices.replicas
+        is_narrow = self.devices.kind == "cpu" and learner.precision == "mixed_bfloat16"
+        overrides = {"BiasAdd": _WIDE_BIAS_ADD} if is_narrow else {}
 
         def step(batch: Batch) -> Tensor:
             if replicas > 1:
@@ -91,10 +94,11 @@ class TensorFlowEngine(Engine):
                 batch = {key: _share(each, replica, replicas) for key, each in batch.items()}
             if not training:
                 return learner.measure(batch)
-            with tf.GradientTape() as tape:
-                # The optimizer adds the replicas' gradients up, penalties included.
-                loss, tally = learner.loss(batch, penalty_share=1 / replicas)
-            learner.optimizer.apply(tape.gradient(loss, learner.trained), learner.trained)
+            # The optimizer adds the replicas' gradients up, penalties included.
+            loss, tally = learner.loss(batch, penalty_share=1 / replicas)
+            # A tape would not heed the overrides.
+            gradients = tf.gradients(loss, [variable.value for variable in learner.trained])
+            learner.optimizer.apply(gradients, learner.trained)
             return tally
 
         def loop(batches: Batch, rates: Tensor, count: Tensor) -> Tensor:
@@ -102,7 +106,8 @@ class TensorFlowEngine(Engine):
                 if training:
                     learner.optimizer.learning_rate = tf.gather(rates, index)
                 batch = {key: tf.gather(each, index) for key, each in batches.items()}
-                tally = strategy.reduce("sum", strategy.run(step, (batch,)), axis=None)
+                with tf.compat.v1.get_default_graph().gradient_override_map(overrides):
+                    tally = strategy.reduce("sum", strategy.run(step, (batch,)), axis=None)
                 return index + 1, total + tally
 
             start = (0, tf.zeros(TALLIES))
@@ -119,6 +124,15 @@ class TensorFlowEngine(Engine):
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError | tf.errors.ResourceExhaustedError)
+
+
+@tf.RegisterGradient(_WIDE_BIAS_ADD)  # type: ignore[untyped-decorator]
+def _bias_gradient(_: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """The CPU's own kernel adds in 16 bits, where a sum stops growing after some hundred terms.
+
+    `reduce_sum` adds in 32.
+    """
+    return gradient, tf.reduce_sum(gradient, list(range(len(gradient.shape) - 1)))
 
 
 def _share(tensor: Tensor, replica: Tensor, replicas: int) -> Tensor:

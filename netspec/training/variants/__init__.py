@@ -40,6 +40,10 @@ def with_variants(model: Any, graph: Graph, devices: Devices) -> Any:
 
 def _variant(layer: Any, node: Node, graph: Graph, devices: Devices) -> Any | None:
     """The rules. They read the hardware and the graph, never a clock."""
+    if devices.is_tensorflow_cpu:
+        from netspec.training.variants.tensorflow_cpu import variant_of
+
+        return variant_of(layer, node, graph.input_shape(node)) if node.inputs else None
     if isinstance(node.layer, MaxPool) and devices.is_xla_gpu:
         axes = node.layer.window(graph.input_shape(node))
         if len(_offsets(axes)) <= _MOST_SLICES:
