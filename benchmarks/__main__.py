@@ -14,24 +14,35 @@ GROUPS = {
     "sweep": "cold_start",
     "growth": "scaling",
     "refusals": "scaling",
+    "edits": "editor",
+    "lecture": "training",
+    "nets": "training",
+    "photos": "training",
+    "defaults": "training",
+    "gpu": "gpu",
 }
 """Each group is the function of that name in the module given here."""
+
+ROUNDS = {"lecture": 3, "nets": 3, "photos": 3, "defaults": 1}
+"""The slow groups take fewer than the usual five."""
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"some of {', '.join(GROUPS)}; all by default")
-    parser.add_argument("--rounds", type=int, default=5, help="how often each contender runs")
+    names = f"some of {', '.join(GROUPS)}; by default all but gpu"
+    parser.add_argument("groups", nargs="*", help=names)
+    parser.add_argument("--rounds", type=int, help="how often each contender runs")
     options = parser.parse_args()
     if unknown := set(options.groups) - set(GROUPS):
         parser.error(f"there is no group {', '.join(unknown)}")
     # pip compiles what it installs, the peers included, but not an editable install.
     compileall.compile_dir(Path(netspec.__file__).parent, quiet=1)
     print("| Work | Median (range) | Goal | |\n|---|---|---|---|")
-    for group in options.groups or GROUPS:
+    for group in options.groups or [name for name in GROUPS if name != "gpu"]:
         measure = getattr(import_module(f"benchmarks.{GROUPS[group]}"), group)
+        rounds = options.rounds or ROUNDS.get(group, 5)
         with tempfile.TemporaryDirectory() as folder:
-            for work, measured, goal, met in measure(Path(folder), options.rounds):
+            for work, measured, goal, met in measure(Path(folder), rounds):
                 verdict = {True: "met", False: "**missed**", None: ""}[met]
                 print(f"| {work} | {measured} | {goal} | {verdict} |", flush=True)
 

@@ -1,28 +1,28 @@
-"""How long the language server takes to answer an edit. Run: python -m benchmarks.editor"""
+"""How long the language server takes to answer an edit."""
 
 import asyncio
 import sys
-from statistics import median
+from collections.abc import Iterator
+from pathlib import Path
 from time import perf_counter
 
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
+from benchmarks.measuring import Finding, amount
 from netspec import catalogue
 
-TARGET_MS = 50
 
-
-def edit_latency(edits: int = 100) -> dict[str, float]:
+def edits(folder: Path, rounds: int) -> Iterator[Finding]:
     """Milliseconds from sending an edit of resnet.net until its diagnostics and hints are back.
 
     The client and the server are two processes. Each edit is a text that the server has not seen.
     """
-    times = asyncio.run(_edit(edits))
-    return {"median_ms": median(times), "worst_ms": max(times)}
+    times = asyncio.run(_edit(20 * rounds))
+    yield amount("The language server's answer to an edit of ResNet-50", times, "ms", at_most=50)
 
 
-async def _edit(edits: int) -> list[float]:
+async def _edit(count: int) -> list[float]:
     path = catalogue.shipped()["resnet"]
     uri, text = path.as_uri(), path.read_text(encoding="utf-8")
     published: asyncio.Queue[types.PublishDiagnosticsParams] = asyncio.Queue()
@@ -39,7 +39,7 @@ async def _edit(edits: int) -> list[float]:
     await published.get()
     everything = types.Range(types.Position(0, 0), types.Position(text.count("\n"), 0))
     times = []
-    for version in range(1, edits + 1):
+    for version in range(1, count + 1):
         # Another input size changes every shape, so nothing that was worked out before serves.
         size = 224 + version
         change = types.TextDocumentContentChangeWholeDocument(
@@ -58,11 +58,3 @@ async def _edit(edits: int) -> list[float]:
     client.exit(None)
     await client.stop()  # type: ignore[no-untyped-call]
     return times
-
-
-if __name__ == "__main__":
-    result = edit_latency()
-    print(
-        f"median {result['median_ms']:.1f} ms, worst {result['worst_ms']:.1f} ms"
-        f" (target: {TARGET_MS} ms)"
-    )

@@ -1,0 +1,33 @@
+"""The lecture's LeNet under a plain `fit`: lecture_script.py mnist.pkl.gz EPOCHS SEED"""
+
+import sys
+from pathlib import Path
+
+import keras
+from clock import Clock
+from keras import layers
+
+from netspec.training.data.archives import read_pickle
+
+train, validation, test = (
+    (part.inputs[0].reshape(-1, 28, 28, 1), keras.utils.to_categorical(part.labels[0]))
+    for part in read_pickle(Path(sys.argv[1])).parts.values()
+)
+keras.utils.set_random_seed(int(sys.argv[3]))
+model = keras.Sequential(
+    [
+        keras.Input((28, 28, 1)),
+        layers.Conv2D(32, 5, activation="relu", kernel_initializer="uniform"),
+        layers.MaxPooling2D(),
+        layers.Conv2D(64, 5, activation="relu", kernel_initializer="uniform"),
+        layers.MaxPooling2D(),
+        layers.Flatten(),
+        layers.Dense(100, activation="relu"),
+        layers.Dense(10, activation="softmax"),
+    ]
+)
+model.compile("sgd", "categorical_crossentropy", metrics=["accuracy"])
+clock = Clock()
+timing = keras.callbacks.LambdaCallback(on_epoch_begin=clock.start, on_test_begin=clock.stop)
+model.fit(*train, 20, int(sys.argv[2]), verbose=0, callbacks=[timing], validation_data=validation)
+clock.report(len(train[0]), model.evaluate(*test, verbose=0)[1])
