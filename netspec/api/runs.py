@@ -88,7 +88,7 @@ def train(
         progress(Note(note))
 
     step_macs = plan.analysis.totals.macs * plan.batch if own_process else None
-    engine = start_engine(Request(device, cluster.workers, step_macs))
+    engine = start_engine(Request(device, cluster.workers, step_macs, bool(plan.recipe.augment)))
     if device == "auto" and (note := unseen_gpu_note(engine.devices)):
         progress(Note(note))
     from netspec.training.trainer import Trainer

@@ -83,6 +83,7 @@ def choose_precision(
         return "mixed_bfloat16" if devices.capability >= 8 else "mixed_float16"
     pays = (
         devices.backend == "tensorflow"
+        and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"  # the fast kernels are oneDNN's
         and macs >= _CPU_MACS_AN_EXAMPLE
         and all(node.kind in _BFLOAT16_ON_CPU and len(node.shape) < 4 for node in graph.nodes)
     )

@@ -131,6 +131,7 @@ def test_schedules():
         ("lenet_keras", Devices("tensorflow", "cpu", ""), "mixed_bfloat16"),
         ("lenet_keras", Devices("jax", "cpu", ""), "float32"),
         ("lenet5", Devices("tensorflow", "cpu", ""), "float32"),
+        ("resnet_cifar", Devices("tensorflow", "cpu", ""), "mixed_bfloat16"),
         ("alexnet", Devices("jax", "gpu", "", capability=9), "mixed_bfloat16"),
         ("alexnet", Devices("jax", "gpu", "", capability=7.5), "mixed_float16"),
         ("alexnet", Devices("jax", "gpu", "", capability=6.1), "float32"),

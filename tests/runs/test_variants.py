@@ -6,6 +6,7 @@ import tensorflow as tf
 from netspec.codegen import generate
 from netspec.training import networks
 from netspec.training.engines import Request, start_engine
+from netspec.training.engines.on_tensorflow import TensorFlowEngine
 from netspec.training.hardware import Devices
 from netspec.training.learner import Learner
 from netspec.training.model import build_model, execute
@@ -160,3 +161,32 @@ def test_a_bias_gradient_of_thousands_of_terms_survives_16_bits(precision):
     start_engine(Request("cpu")).steps(learner, training=True)(batches, tf.ones(1), 1)
     # Both classes have probability 1/2, and the rate is 1.
     np.testing.assert_allclose(model.get_weights()[1], [0.5, -0.5], rtol=0.02)
+
+
+def weights_after_two_steps(body, step_macs):
+    graph = net(f"{body}; flatten; dense(3, act=softmax); train(optimizer=sgd)")
+    keras.utils.set_random_seed(0)
+    model, random = build_model(graph), np.random.default_rng(0)
+    learner = Learner(Scorer(model, graph, tasks_of(graph, graph.recipe)), graph.recipe, "float32")
+    batches = {
+        "input0": tf.constant(random.normal(size=(2, 6, 4, 4, 1)), "float32"),
+        "labels0": tf.constant(random.integers(3, size=(2, 6)), "int32"),
+        "share": tf.constant([[1 / 6] * 6, [0.25] * 4 + [0, 0]]),
+    }
+    engine = TensorFlowEngine(CPU, tf.distribute.get_strategy(), step_macs)
+    tally = engine.steps(learner, training=True)(batches, tf.fill([2], 0.5), 2)
+    return engine._suits_halves(model), [tally, *model.get_weights()]
+
+
+@pytest.mark.parametrize(
+    ("layers", "is_halved"),
+    [("conv(2, 3, l2=0.1, activity_l2=0.01)", True), ("batchnorm", False), ("dropout(0.5)", False)],
+)
+def test_a_batch_in_halves_takes_the_step_of_the_whole(layers, is_halved, monkeypatch):
+    monkeypatch.setattr(tf.config.threading, "get_intra_op_parallelism_threads", lambda: 1)
+    monkeypatch.setattr(tf.config.threading, "get_inter_op_parallelism_threads", lambda: 2)
+    halved, found = weights_after_two_steps(f"input(4x4x1); {layers}", step_macs=10**8)
+    assert halved == is_halved
+    _, expected = weights_after_two_steps(f"input(4x4x1); {layers}", step_macs=0)
+    for pair in zip(found, expected, strict=True):
+        np.testing.assert_allclose(*pair, atol=1e-5)

@@ -22,6 +22,8 @@ class Request(NamedTuple):
     workers: int = 1
     step_macs: int | None = None
     """The work of one step, if the process's thread pools may be set to suit it."""
+    augments: bool = False
+    """Augmentation works on many batches at once, so it needs the full pools."""
 
 
 class Engine:

@@ -16,6 +16,8 @@ from netspec.training.learner import TALLIES, Learner
 
 # A step with less work gains more from running operations side by side than from splitting each.
 _SMALL_STEP_MACS = 2e8
+# Each half of a batch makes a gradient for every weight, which less work would not pay for.
+_HALVED_MACS_A_WEIGHT = 256
 _WIDE_BIAS_ADD = "NetspecWideBiasAdd"
 
 
@@ -29,14 +31,15 @@ def start(request: Request) -> Engine:
                 tf.config.experimental.set_memory_growth(gpu, True)
         elif request.step_macs is not None:
             tf.config.set_visible_devices([], "GPU")
-            _size_thread_pools(request.step_macs)
+            if request.step_macs < _SMALL_STEP_MACS and not request.augments:
+                _narrow_thread_pools()
     kind = "gpu" if use_gpu else "cpu"
     strategy = _strategy(kind, request.workers)
     details = tf.config.experimental.get_device_details(gpus[0]) if use_gpu else {}
     major, minor = details.get("compute_capability") or (0, 0)
     name = details.get("device_name", "GPU") if use_gpu else cpu_name()
     devices = Devices("tensorflow", kind, name, strategy.num_replicas_in_sync, major + minor / 10)
-    return TensorFlowEngine(devices, strategy)
+    return TensorFlowEngine(devices, strategy, request.step_macs or 0)
 
 
 def _ask_for_repeatable_kernels() -> None:
@@ -45,11 +48,11 @@ def _ask_for_repeatable_kernels() -> None:
     os.environ["XLA_FLAGS"] = f"--xla_gpu_deterministic_ops=true {os.environ.get('XLA_FLAGS', '')}"
 
 
-def _size_thread_pools(step_macs: int) -> None:
+def _narrow_thread_pools() -> None:
     chosen = {"TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"} & os.environ.keys()
-    if step_macs < _SMALL_STEP_MACS and not chosen:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        tf.config.threading.set_intra_op_parallelism_threads(min(4, max(1, (cores or 1) // 2)))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if not chosen and cores and cores > 1:
+        tf.config.threading.set_intra_op_parallelism_threads(min(4, cores // 2))
         tf.config.threading.set_inter_op_parallelism_threads(2)
 
 
@@ -68,9 +71,9 @@ def _strategy(kind: str, workers: int) -> Any:
 
 
 class TensorFlowEngine(Engine):
-    def __init__(self, devices: Devices, strategy: Any) -> None:
+    def __init__(self, devices: Devices, strategy: Any, step_macs: int) -> None:
         super().__init__(devices)
-        self._strategy = strategy
+        self._strategy, self._step_macs = strategy, step_macs
 
     def placement(self) -> AbstractContextManager[object]:
         shuns_gpu = self.devices.kind == "cpu" and tf.config.get_visible_devices("GPU")
@@ -87,6 +90,7 @@ class TensorFlowEngine(Engine):
         strategy, replicas = self._strategy, self.devices.replicas
         is_narrow = self.devices.kind == "cpu" and learner.precision == "mixed_bfloat16"
         overrides = {"BiasAdd": _WIDE_BIAS_ADD} if is_narrow else {}
+        in_halves = self._suits_halves(learner.model)
 
         def step(batch: Batch) -> Tensor:
             if replicas > 1:
@@ -94,12 +98,14 @@ class TensorFlowEngine(Engine):
                 batch = {key: _share(each, replica, replicas) for key, each in batch.items()}
             if not training:
                 return learner.measure(batch)
-            # The optimizer adds the replicas' gradients up, penalties included.
-            loss, tally = learner.loss(batch, penalty_share=1 / replicas)
+            pieces = _halves(batch) if in_halves else [batch]
+            # The gradients of all pieces and replicas are added up, penalties included.
+            share = 1 / (replicas * len(pieces))
+            losses, tallies = zip(*(learner.loss(piece, share) for piece in pieces), strict=True)
             # A tape would not heed the overrides.
-            gradients = tf.gradients(loss, [variable.value for variable in learner.trained])
+            gradients = tf.gradients(losses, [variable.value for variable in learner.trained])
             learner.optimizer.apply(gradients, learner.trained)
-            return tally
+            return tf.add_n(tallies)
 
         def loop(batches: Batch, rates: Tensor, count: Tensor) -> Tensor:
             def body(index: Tensor, total: Tensor) -> tuple[Tensor, Tensor]:
@@ -118,6 +124,18 @@ class TensorFlowEngine(Engine):
         compiled = tf.function(loop, autograph=False, jit_compile=jit or None)
         return lambda batches, rates, count: compiled(batches, rates, tf.constant(count))
 
+    def _suits_halves(self, model: Any) -> bool:
+        """Whether two threads should each take half of a batch through the whole net."""
+        threading = tf.config.threading
+        return (
+            (self.devices.kind, self.devices.replicas) == ("cpu", 1)
+            and threading.get_intra_op_parallelism_threads() == 1
+            and threading.get_inter_op_parallelism_threads() == 2
+            and self._step_macs >= _HALVED_MACS_A_WEIGHT * model.count_params()
+            # Statistics and seeds would make the halves differ from the whole.
+            and not model.non_trainable_variables
+        )
+
     def meet(self) -> None:
         if self.devices.replicas > 1:
             self._strategy.reduce("sum", self._strategy.run(lambda: tf.ones(1)), axis=None)
@@ -133,6 +151,13 @@ def _bias_gradient(_: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
     `reduce_sum` adds in 32.
     """
     return gradient, tf.reduce_sum(gradient, list(range(len(gradient.shape) - 1)))
+
+
+def _halves(batch: Batch) -> list[Batch]:
+    """An odd batch stays whole."""
+    if batch["share"].shape[0] % 2:
+        return [batch]
+    return [{key: tf.split(each, 2)[half] for key, each in batch.items()} for half in (0, 1)]
 
 
 def _share(tensor: Tensor, replica: Tensor, replicas: int) -> Tensor:

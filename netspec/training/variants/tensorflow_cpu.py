@@ -122,7 +122,7 @@ def subsample_as_product(layer: Any, x: Tensor, training: bool) -> Tensor:
 
 
 def _covers(layer: Any, shape: Shape) -> bool:
-    return layer.padding == "valid" and layer.kernel_size == tuple(shape[:-1])
+    return (layer.padding, layer.kernel_size) == ("valid", tuple(shape[:-1]))
 
 
 def _finish(layer: Any, y: Tensor) -> Tensor:
