@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import keras
+import numpy as np
 from clock import Clock
 from keras import layers
 
@@ -29,5 +30,9 @@ model = keras.Sequential(
 model.compile("sgd", "categorical_crossentropy", metrics=["accuracy"])
 clock = Clock()
 timing = keras.callbacks.LambdaCallback(on_epoch_begin=clock.start, on_test_begin=clock.stop)
-model.fit(*train, 20, int(sys.argv[2]), verbose=0, callbacks=[timing], validation_data=validation)
+for _ in range(int(sys.argv[2])):
+    # The lecture's Keras shuffled every epoch. Keras 3.16 on TensorFlow repeats the first order.
+    order = np.random.permutation(len(train[0]))
+    x, y = (each[order] for each in train)
+    model.fit(x, y, 20, verbose=0, callbacks=[timing], validation_data=validation)
 clock.report(len(train[0]), model.evaluate(*test, verbose=0)[1])

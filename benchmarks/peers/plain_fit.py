@@ -50,7 +50,9 @@ def read(part: str) -> tuple[tuple[Any, ...], int]:
 
 AUGMENTATIONS = {
     "flip": lambda: layers.RandomFlip("horizontal"),
-    "crop": lambda _: layers.RandomCrop(*shape[:2]),
+    "crop": lambda _: keras.Sequential(
+        [layers.RandomCrop(*shape[:2]), layers.CenterCrop(*shape[:2])]
+    ),
     "rotate": lambda degrees: layers.RandomRotation(degrees / 360, "constant"),
     "zoom": lambda share: layers.RandomZoom(share, fill_mode="constant"),
     "shift": lambda by: layers.RandomTranslation(
