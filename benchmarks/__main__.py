@@ -23,7 +23,7 @@ GROUPS = {
 }
 """Each group is the function of that name in the module given here."""
 
-ROUNDS = {"lecture": 3, "nets": 3, "photos": 3, "defaults": 1}
+ROUNDS = {"lecture": 2, "nets": 2, "photos": 2, "defaults": 1}
 """The slow groups take fewer than the usual five."""
 
 

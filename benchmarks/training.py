@@ -74,7 +74,7 @@ def nets(folder: Path, rounds: int) -> Iterator[Finding]:
         (Job("lenet5", 64, 62, epochs=6), 1.3),
         (Job("resnet_cifar", 128, 10), 1.3),
         (Job("mobilenet", 32, 2, {"classes": 10}), 1.3),
-        (Job(str(_NETS / "grouped.net"), 32, 10), 3),
+        (Job(str(_NETS / "grouped.net"), 32, 20), 3),
     ):
         data = _arrays(job, folder)
         peers = {"a plain `fit`": partial(_peer, "plain_fit", *job.arguments(data))}

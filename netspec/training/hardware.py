@@ -17,10 +17,10 @@ _GPU_INSTALLS = {
     "jax": 'install JAX with CUDA: pip install "jax[cuda13]"',
     "torch": "install a PyTorch build with CUDA",
 }
-# The CPU runs these in bfloat16 without converting back and forth.
+# A net of these gains from bfloat16 on a CPU.
 _BFLOAT16_ON_CPU = (
     *("input", "conv", "dense", "maxpool", "flatten", "dropout", "relu", "softmax"),
-    *("add", "concat", "batchnorm", "depthwise", "relu6", "avgpool", "global_avgpool"),
+    *("add", "concat", "batchnorm", "depthwise", "relu6", "avgpool", "global_avgpool", "lrn"),
 )
 # Below these, the casts of mixed precision cost more than it saves.
 _CPU_MACS_AN_EXAMPLE = 1e6

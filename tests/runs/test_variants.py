@@ -97,6 +97,8 @@ def assert_same_step(model, graph, forms, tolerance=1e-4, training=True):
         ("input(3x4x2); conv(5, 3x4, act=tanh)", "covering_as_dense"),
         ("input(4x6x3); subsample(2x2, act=scaled_tanh)", "subsample_as_product"),
         ("input(7x8x2); subsample(2x3)", "subsample_as_product"),
+        ("input(3x2x7); lrn(4, alpha=0.5, beta=0.6, k=2)", "response_norm_as_product"),
+        ("input(4x2); lrn(5, alpha=0.5)", "response_norm_as_product"),
     ],
 )
 def test_a_cpu_variant_takes_the_step_of_the_stock_layer(body, form):
@@ -107,7 +109,7 @@ def test_a_cpu_variant_takes_the_step_of_the_stock_layer(body, form):
 @pytest.mark.parametrize("precision", ["float32", "mixed_bfloat16"])
 @pytest.mark.parametrize(("trainable", "training"), [(True, True), (True, False), (False, True)])
 def test_fused_batch_norm_keeps_its_statistics_when_keras_does(trainable, training, precision):
-    graph = net("input(4x4x3); batchnorm")
+    graph = net("input(4x4x16); batchnorm")
     model = networks.build(execute(generate(graph)), precision)
     model.layers[-1].trainable = trainable
     tolerance = 1e-4 if precision == "float32" else 2e-2
@@ -120,6 +122,8 @@ def test_fused_batch_norm_keeps_its_statistics_when_keras_does(trainable, traini
         ("input(6x6x4); depthwise(3x3, stride=2, pad=same)", ["depthwise_in_float32"]),
         ("input(9x4); depthwise(3, multiplier=2, dilation=2)", ["depthwise_in_float32"]),
         ("input(6x6x4); depthwise(3x3)", []),
+        ("input(4x4x3); batchnorm", ["fused_batch_norm"]),
+        ("input(4x4x7); lrn(3, alpha=0.5)", ["response_norm_as_product"]),
         ("input(5x5x8); conv(8, 3x3, groups=2)", ["split_groups"]),
         ("input(3x3x2); conv(5, 3x3)", ["covering_as_dense"]),
         ("input(4x6x3); subsample(2x2)", ["subsample_as_product"]),

@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras import layers, ops
 
 from netspec.graph import Node
-from netspec.layers import Subsample
+from netspec.layers import Lrn, Subsample
 from netspec.shapes import Shape
 from netspec.training.engines import Tensor
 
@@ -18,6 +18,8 @@ Form = Callable[[Any, Tensor, bool], Tensor]
 
 # The kernels work on this many channels at once, and waste the lanes that are left over.
 _LANES = 16
+# A band matrix grows with the square of the channels.
+_WIDEST_BAND = 512
 
 
 class Variant(keras.layers.Layer):  # type: ignore[misc]
@@ -50,6 +52,8 @@ def variant_of(layer: Any, node: Node, shape: Shape) -> Variant | None:
             return None
         case layers.DepthwiseConv1D() | layers.DepthwiseConv2D() if is_bfloat16:
             return Variant(layer, depthwise_in_float32)
+    if isinstance(node.layer, Lrn) and shape[-1] <= _WIDEST_BAND:
+        return Variant(layer, response_norm_as_product)
     is_narrow = isinstance(node.layer, Subsample) and len(shape) == 3 and shape[-1] < _LANES
     return Variant(layer, subsample_as_product) if is_narrow else None
 
@@ -57,6 +61,8 @@ def variant_of(layer: Any, node: Node, shape: Shape) -> Variant | None:
 def fused_batch_norm(layer: Any, x: Tensor, training: bool) -> Tensor:
     """One kernel each way, in place of some thirty."""
     channels, updates = x.shape[-1], bool(training and layer.trainable)
+    if channels % _LANES:  # the bfloat16 kernel is several times slower on these
+        x = tf.cast(x, "float32")
     y, mean, variance, *_ = tf.raw_ops.FusedBatchNormV3(
         x=x if len(x.shape) == 4 else tf.reshape(x, (-1, 1, 1, channels)),
         scale=layer.gamma if layer.scale else tf.ones(channels),
@@ -72,7 +78,7 @@ def fused_batch_norm(layer: Any, x: Tensor, training: bool) -> Tensor:
         variance *= (count - 1) / count
         for moving, new in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
             moving.assign(moving * layer.momentum + new * (1 - layer.momentum))
-    return tf.reshape(y, tf.shape(x))
+    return tf.cast(tf.reshape(y, tf.shape(x)), layer.compute_dtype)
 
 
 def split_groups(layer: Any, x: Tensor, training: bool) -> Tensor:
@@ -119,6 +125,16 @@ def subsample_as_product(layer: Any, x: Tensor, training: bool) -> Tensor:
     weights = tf.concat([tf.linalg.diag(layer.coefficient / (high * wide))] * wide, 0)
     y = tf.nn.bias_add(windows @ weights, layer.bias)
     return layer.activation(tf.reshape(y, (-1, rows, columns, channels)))
+
+
+def response_norm_as_product(layer: Any, x: Tensor, training: bool) -> Tensor:
+    """A band matrix sums the neighbours. Slices of the last axis are slow, and so is `pow`."""
+    channels = x.shape[-1]
+    offsets = np.subtract.outer(np.arange(channels), np.arange(channels))
+    band = (-((layer.size - 1) // 2) <= offsets) & (offsets <= layer.size // 2)
+    means = tf.reshape(tf.square(x), (-1, channels)) @ tf.constant(band / layer.size, x.dtype)
+    factors = tf.exp(-layer.beta * tf.math.log(layer.k + layer.alpha * means))
+    return x * tf.reshape(factors, tf.shape(x))
 
 
 def _covers(layer: Any, shape: Shape) -> bool:
