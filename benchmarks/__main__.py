@@ -19,11 +19,11 @@ GROUPS = {
     "nets": "training",
     "photos": "training",
     "defaults": "training",
-    "gpu": "gpu",
+    "gpu": "training",
 }
 """Each group is the function of that name in the module given here."""
 
-ROUNDS = {"lecture": 2, "nets": 2, "photos": 2, "defaults": 1}
+ROUNDS = {"lecture": 2, "nets": 2, "photos": 2, "defaults": 1, "gpu": 1}
 """The slow groups take fewer than the usual five."""
 
 

@@ -1,4 +1,4 @@
-"""`netspec train` on the CPU, beside the scripts that people would write without it."""
+"""`netspec train` beside the scripts that people would write without it."""
 
 import json
 import os
@@ -120,6 +120,30 @@ def defaults(folder: Path, rounds: int) -> Iterator[Finding]:
         yield _not_slower(work, job, folder, rounds, "float32", ONEDNN_MAX_CPU_ISA="AVX2")
 
 
+def gpu(folder: Path, rounds: int) -> Iterator[Finding]:
+    """On the back end that KERAS_BACKEND names. GPU_NETS may name some of the nets."""
+    backend = os.environ.get("KERAS_BACKEND", "tensorflow")
+    on_gpu = {"KERAS_BACKEND": backend, "CUDA_VISIBLE_DEVICES": "0"}
+    for job, goal in (
+        (Job("lenet_keras", 20, 1000, epochs=3), 5),
+        (Job("alexnet", 128, 16, epochs=3), 2),
+        (Job("resnet", 256, 8, epochs=3), 2),
+    ):
+        if job.spec not in os.environ.get("GPU_NETS", job.spec).split():
+            continue
+        arguments = job.arguments(_arrays(job, folder))
+        train = partial(_netspec, *arguments, "--device", "gpu", **on_gpu)
+        contenders = {
+            "netspec": train,
+            "float32": partial(train, "--precision", "float32"),
+            "plain": partial(_peer, "plain_fit", *arguments, **on_gpu),
+        }
+        ours, wide, plain = interleave(contenders, rounds).values()
+        yield _rates(f"{job}, {ours[0].precision}: rate over a plain `fit`", ours, plain, goal)
+        yield _rates("… in float32", wide, plain)
+        yield _whole_command(job, ours, plain)
+
+
 def _not_slower(
     work: str, job: Job, folder: Path, rounds: int, precision: str = "auto", **environment: str
 ) -> Finding:
@@ -142,8 +166,7 @@ def _race(
     for peer in peers:
         yield _rates(f"{job}, {ours[0].precision}: rate over {peer}", ours, runs[peer], goal)
         yield _rates("… in float32", runs["float32"], runs[peer])
-        times = ([run.seconds for run in runs[name]] for name in (peer, "netspec"))
-        yield ratio(f"… whole command, {job.epochs} epochs of {job.steps:,} steps", *times)
+        yield _whole_command(job, ours, runs[peer])
     # A step multiplies once on the way forward, and twice on the way back.
     flop = 6 * netspec.analyze(job.graph).totals.macs
     shares = (
@@ -159,14 +182,19 @@ def _rates(work: str, ours: list[Trained], theirs: list[Trained], goal: float = 
     return ratio(work, [run.rate for run in ours], [run.rate for run in theirs], "images/s", goal)
 
 
+def _whole_command(job: Job, ours: list[Trained], theirs: list[Trained]) -> Finding:
+    times = ([run.seconds for run in runs] for runs in (theirs, ours))
+    return ratio(f"… whole command, {job.epochs} epochs of {job.steps:,} steps", *times)
+
+
 def _netspec(*arguments: object, **environment: str) -> Trained:
     with tempfile.TemporaryDirectory() as out:
-        run = process(NETSPEC, "train", *arguments, "--out", out, **_ON_CPU, **environment)
+        run = process(NETSPEC, "train", *arguments, "--out", out, **_ON_CPU | environment)
         return _trained(run.seconds, Path(out, "metrics.json").read_text())
 
 
 def _peer(script: str, *arguments: object, **environment: str) -> Trained:
-    run = process(sys.executable, PEERS / f"{script}.py", *arguments, **_ON_CPU, **environment)
+    run = process(sys.executable, PEERS / f"{script}.py", *arguments, **_ON_CPU | environment)
     return _trained(run.seconds, run.output)
 
 
