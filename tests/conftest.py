@@ -1,4 +1,5 @@
 import os
+import signal
 from typing import NamedTuple
 
 import pytest
@@ -11,6 +12,8 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# A shell's background job ignores Ctrl-C, and so would the tests that press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Finished(NamedTuple):
