@@ -1,5 +1,6 @@
 """`netspec lsp`."""
 
+import gc
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -18,4 +19,7 @@ def command(
         raise NetspecError("the language server needs the package pygls", help=help)
     from netspec.editor.server import serve
 
+    # A server lives long: many short passes of the collector, not a rare one that stalls an answer.
+    gc.freeze()
+    gc.set_threshold(2000)
     serve()
