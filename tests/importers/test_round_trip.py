@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 
 import netspec
 from netspec import catalogue, layers
@@ -113,4 +113,9 @@ def test_generated_net(tmp_path_factory, text):
 @settings(max_examples=300)
 @given(specs())
 def test_many_generated_nets(tmp_path_factory, suffix, text):
+    assume(suffix != ".h5" or "random_brightness" not in text)  # Keras cannot save that as .h5
     check_generated(text, tmp_path_factory.mktemp("net"), suffix)
+
+
+def test_spatial_dropout_in_a_legacy_file_is_not_taken_for_an_operation(tmp_path):
+    check_generated("net A { input(8x8x2); spatial_dropout(0.25) }", tmp_path, ".h5")

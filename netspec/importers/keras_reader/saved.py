@@ -92,8 +92,8 @@ def kind_of(entry: dict[str, Any]) -> str:
     if str(entry.get("registered_name")).startswith("netspec>"):
         return str(entry["registered_name"])
     if module is None:
-        # A layer has a `trainable` flag, and an operation has none.
-        bare = "inbound_nodes" in entry and "trainable" not in entry["config"]
+        # A layer has a `trainable` flag, and an operation has none. Spatial dropout leaves it out.
+        bare = "inbound_nodes" in entry and not {"trainable", "rate"} & entry["config"].keys()
         return f"ops.{kind}" if bare and kind not in (*_MODELS, "InputLayer") else kind
     if module.partition(".")[0] not in _KERAS_MODULES:
         return f"{module}.{kind}"
