@@ -24,7 +24,7 @@ from tests.runs.small import bars, finish, load_model, start, weights_of, write_
 NAMES = ("high", "low [b]", "middle")
 OF_CLASS = ("high", "middle", "low [b]")
 SPEC = """
-use "../shared/parts.net"
+use "../common/parts.net"
 net Bars(width=2) {
   input(8x8x1); body(width); dense(3, act=softmax)
   train(data="images", fit=pad, batch=16, epochs=3, lr=0.05)
@@ -44,12 +44,12 @@ def run(tmp_path_factory):
     """A run on an image folder. It has been moved, and its spec is gone."""
     root = tmp_path_factory.mktemp("folder")
     write_images(root / "nets/images", *bars(90))
-    (root / "shared").mkdir()
-    (root / "shared/parts.net").write_text("block body(n) { conv(n, 3x3); flatten }")
+    (root / "common").mkdir()
+    (root / "common/parts.net").write_text("block body(n) { conv(n, 3x3); flatten }")
     (root / "nets/bars.net").write_text(SPEC)
     graph = netspec.load(root / "nets/bars.net", width=3)
     netspec.train(graph, seed=4, out=root / "first", tensorboard=True)
-    shutil.rmtree(root / "shared")
+    shutil.rmtree(root / "common")
     (root / "nets/bars.net").unlink()
     return Run((root / "first").rename(root / "moved"))
 
