@@ -82,7 +82,7 @@ def _excerpt(span: Span) -> tuple[str, str]:
     start = span.column - 1
     skipped = max(0, start - _EXCERPT_WIDTH // 2) if len(line) > _EXCERPT_WIDTH else 0
     # Tabs would move the carets, and control characters would drive the terminal.
-    shown = "".join(c if c.isprintable() else " " for c in line[skipped : skipped + _EXCERPT_WIDTH])
+    shown = printable(line[skipped : skipped + _EXCERPT_WIDTH])
     start -= skipped
     marked = shown[start : start + span.end - span.start]
     return shown, " " * cell_len(shown[:start]) + "^" * max(1, cell_len(marked))
@@ -150,6 +150,11 @@ def listed(words: Iterable[object], conjunction: str = "or") -> str:
     """`a, b or c`."""
     *first, last = map(str, words)
     return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
+def printable(text: str) -> str:
+    """The text with a space for each tab, line end or control character."""
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def counted(number: int, noun: str) -> str:

@@ -80,6 +80,11 @@ def sides(amount: Amount, shape: Shape, name: str) -> tuple[tuple[int, int], ...
     return tuple((a, a) if isinstance(a, int) else a for a in by_axis(amount, shape, name))
 
 
+def check_groups(count: int, things: str, groups: int) -> None:
+    if count % groups:
+        raise ShapeError(f"{count} {things} do not divide into {groups} groups")
+
+
 def shortest(pairs: Sequence[tuple[int, int]]) -> Amount:
     """The inverse of `sides`: the shortest amount that gives these (before, after) pairs."""
     if any(before != after for before, after in pairs):
@@ -119,6 +124,11 @@ class Axis(NamedTuple):
     def overhang(self) -> int:
         """Cells that the last window reaches past the padding; negative if it stops short."""
         return (self.outputs - 1) * self.stride - self.room
+
+    @property
+    def borders(self) -> tuple[int, int]:
+        """The cells before and after the input that the windows read."""
+        return self.before, max(0, self.after + self.overhang)
 
     @property
     def lost(self) -> int:

@@ -119,7 +119,7 @@ class Diff:
 def _canonical(layer: Layer, shape: Shape) -> Layer:
     """`same`, `ceil` and `to` mean different things on other inputs, but on this one only cells."""
     if isinstance(layer, Pool) and not layer.reads_padding:
-        cells = [(axis.before, max(0, axis.after + axis.overhang)) for axis in layer.window(shape)]
+        cells = [axis.borders for axis in layer.window(shape)]
         layer = layer.model_copy(update={"pad": tuple(cells), "ceil": False})
     elif isinstance(layer, Crop):
         layer = Crop(amount=shortest(layer.sides(shape)))

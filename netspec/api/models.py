@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from netspec.api.overwriting import refuse_to_overwrite
 from netspec.api.specs import is_model
-from netspec.diagnostics import ModelError
+from netspec.diagnostics import ModelError, printable
 from netspec.files import replacing
 from netspec.graph import Graph
 
@@ -57,7 +57,7 @@ def convert(
         refuse_to_overwrite(target, source, *imported.files)
     lines = [f"Imported from {source.name}.", *imported.remarks]
     lines += [f"Note: {each.message} ({each.notes[0]})." for each in imported.graph.warnings]
-    heading = ["".join(c if c.isprintable() else " " for c in line) for line in lines]
+    heading = map(printable, lines)
     written = write_spec(imported.graph, "\n".join(heading))
     with ExitStack() as files:  # so that a failure leaves neither file
         if output is not None:

@@ -223,21 +223,16 @@ def _pool(layer: layers.Pool, shape: Shape) -> Emission:
     size, stride = _sizes(axis.size for axis in axes), _sizes(axis.stride for axis in axes)
     kind = "Max" if isinstance(layer, layers.MaxPool) else "Average"
     stock = call(f"layers.{kind}Pooling{len(axes)}D", size, strides=_unless(size, stride))
-    pad, unseen = None, [_reached(axis) for axis in axes]
+    pad, unseen = None, [axis.borders for axis in axes]
     if layer.reads_padding:
         pairs = zip(axes, unseen, strict=True)
         pad = _border("ZeroPadding", [(a.before, min(a.after, after)) for a, (_, after) in pairs])
         unseen = [(0, max(0, axis.overhang)) for axis in axes]
     if not any(map(any, unseen)):
         return Emission(pad, stock)
-    if not pad and unseen == [_reached(axis) for axis in slide(shape, size, stride, "same")]:
+    if not pad and unseen == [axis.borders for axis in slide(shape, size, stride, "same")]:
         return Emission(None, stock.given(padding="same"))
     return Emission(pad, call(f"Padded{kind}Pooling", size, strides=stride, padding=tuple(unseen)))
-
-
-def _reached(axis: Axis) -> tuple[int, int]:
-    """The cells before and after the input that some window covers."""
-    return axis.before, max(0, axis.after + axis.overhang)
 
 
 def _upsample(layer: layers.Upsample, before: Shape, after: Shape) -> Call:

@@ -33,6 +33,7 @@ from netspec.shapes import (
     TooSmallError,
     an_input,
     by_axis,
+    check_groups,
     sides,
     slide,
     spatial,
@@ -128,8 +129,7 @@ class Conv(Windowed, Regularized):
         return slide(shape, self.size, self.stride, self.pad, self.dilation)
 
     def maps(self, channels: int) -> int:
-        if channels % self.groups:
-            raise ShapeError(f"{channels} input maps do not divide into {self.groups} groups")
+        check_groups(channels, "input maps", self.groups)
         if self.connect and (highest := max(map(max, self.connect))) >= channels:
             raise ShapeError(
                 f"`connect` reads input map {highest}, but there are only {channels}",

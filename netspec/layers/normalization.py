@@ -14,7 +14,7 @@ from netspec.layers.arguments import (
 )
 from netspec.layers.base import Layer
 from netspec.layers.formula import Counts, times
-from netspec.shapes import Shape, ShapeError, spatial
+from netspec.shapes import Shape, ShapeError, check_groups, spatial
 from netspec.values import spell
 
 
@@ -72,8 +72,7 @@ class GroupNorm(Layer):
     epsilon: Positive = 1e-5
 
     def output_shape(self, shape: Shape, /, *others: Shape) -> Shape:
-        if shape[-1] % self.groups:
-            raise ShapeError(f"{shape[-1]} channels do not divide into {self.groups} groups")
+        check_groups(shape[-1], "channels", self.groups)
         return shape
 
     def counts(self, shape: Shape, output: Shape) -> Counts:

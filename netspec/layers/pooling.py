@@ -23,9 +23,7 @@ class Pool(Windowed):
 
     def window(self, shape: Shape) -> tuple[Axis, ...]:
         axes = slide(shape, self.size, self.stride or self.size, self.pad, ceil=self.ceil)
-        if not self.reads_padding and any(
-            max(axis.before, axis.after + axis.overhang) >= axis.size for axis in axes
-        ):
+        if not self.reads_padding and any(max(axis.borders) >= axis.size for axis in axes):
             raise ShapeError(
                 f"a window of {self.kind} lies wholly in the padding, so it has no value",
                 "use less padding than the size of the window",

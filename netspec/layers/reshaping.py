@@ -27,6 +27,7 @@ from netspec.shapes import (
     TooSmallError,
     an_input,
     by_axis,
+    check_groups,
     shape_text,
     sides,
     spatial,
@@ -274,6 +275,5 @@ class Shuffle(Reshaping):
     groups: Count
 
     def output_shape(self, shape: Shape, /, *others: Shape) -> Shape:
-        if shape[-1] % self.groups:
-            raise ShapeError(f"{shape[-1]} channels do not divide into {self.groups} groups")
+        check_groups(shape[-1], "channels", self.groups)
         return shape

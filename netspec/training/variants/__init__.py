@@ -63,7 +63,7 @@ class SlicedMaxPool(keras.layers.Layer):  # type: ignore[misc]
 
     def call(self, x: Tensor) -> Tensor:
         axes = self._window(tuple(x.shape[1:]))
-        borders = [(axis.before, max(0, axis.after + axis.overhang)) for axis in axes]
+        borders = [axis.borders for axis in axes]
         if any(map(any, borders)):
             x = ops.pad(x, [(0, 0), *borders, (0, 0)], constant_values=float("-inf"))
         best = None
