@@ -39,7 +39,9 @@ def make_app(arguments: list[str]) -> typer.Typer:
     )
     app.callback()(_netspec)
     for name in [word for word in arguments[:1] if word in COMMANDS] or COMMANDS:
-        app.command(name)(import_module(f"netspec.cli.{name}_command").command)
+        command = import_module(f"netspec.cli.{name}_command").command
+        # Typer would cut the summary at the end of the line; one that is given, it wraps.
+        app.command(name, short_help=(command.__doc__ or "").partition("\n\n")[0])(command)
     return app
 
 
