@@ -14,12 +14,19 @@ from netspec.training.engines import Engine
 from netspec.training.events import Listener, Note, Started
 from netspec.training.planning import Plan
 from netspec.training.records import metrics_of, record_of
-from netspec.training.trainer import Trainer
+from netspec.training.trainer import Pace, Trainer
 from netspec.training.weights import save_model
 from netspec.views.drawing.curves import plot_curves
 
 
-def lead(plan: Plan, engine: Engine, tell: Listener, out: Path | None, tensorboard: bool) -> Path:
+def lead(
+    plan: Plan,
+    engine: Engine,
+    tell: Listener,
+    out: Path | None,
+    tensorboard: bool = False,
+    pace: Pace | None = None,
+) -> Path:
     """As the chief: train, score and write the folder."""
     graph, data, resumed = plan.graph, plan.data, plan.resumed
     was_logged = resumed and (resumed.folder / names.TENSORBOARD).is_dir()
@@ -44,7 +51,7 @@ def lead(plan: Plan, engine: Engine, tell: Listener, out: Path | None, tensorboa
             if log:
                 log.add(folder / names.TENSORBOARD, history[-1])
 
-        trainer.fit(keep)
+        trainer.fit(keep, pace)
         kept, weights = trainer.kept()
         origin = Origin(
             preprocessing=data.preprocessing,

@@ -39,6 +39,11 @@ class EpochRunner:
             self._validation = Feed(data.validation, batch, plain, analysis, engine)
         self._measure = engine.steps(step, training=False)
 
+    def end_after(self, epochs: int) -> None:
+        """From here on, go as a run of so many epochs would."""
+        recipe = self._plan.recipe.model_copy(update={"epochs": epochs})
+        self._plan = self._plan._replace(recipe=recipe)
+
     def epoch(self, index: int) -> Epoch:
         """Train and validate. `index` counts from 0."""
         recipe, feed = self._plan.recipe, self._training

@@ -27,6 +27,13 @@ class Predicting(NamedTuple):
     examples: int
 
 
+class Trying(NamedTuple):
+    """How many of its examples the trial of a search's candidate has met."""
+
+    done: int
+    examples: int
+
+
 class Unreadable(NamedTuple):
     """A file that `predict` passes over."""
 
@@ -53,7 +60,7 @@ class Progress(NamedTuple):
     images_per_second: float
 
 
-Event = Note | Decoding | Predicting | Unreadable | Started | Progress | Epoch
+Event = Note | Decoding | Predicting | Trying | Unreadable | Started | Progress | Epoch
 """An `Epoch` is sent once its checkpoint is safe."""
 
 Listener = Callable[[Event], object]

@@ -1,5 +1,6 @@
 """All that can be checked and settled before a framework is loaded."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from netspec.training.lineage import Past, inherited_by, past_of_weights, resume
 from netspec.training.loading import Data, Inherited, load_data
 from netspec.training.new_head import head_of, misfitting_heads, with_classes
 from netspec.training.opening import wanted_by
+from netspec.training.reusing import needs_of
 
 _BODY_RATE = 0.1
 # Sets of masks are small, and batches of 128 would leave too few steps to find a foreground.
@@ -69,8 +71,12 @@ def plan_run(
     resumed: Run | None,
     watch: Watcher | None = None,
     arrays: Arrays | None = None,
+    others: Sequence[Plan] = (),
 ) -> Plan:
-    """`arrays` take the place of the data that the options or the recipe name."""
+    """`arrays` take the place of the data that the options or the recipe name.
+
+    `others` are for new runs with the same options but `epochs`. One's data is taken if it suits.
+    """
     if not graph.sources:
         raise TrainingError(
             f"`{graph.name}` is a model file's net, and a run needs a spec",
@@ -97,6 +103,9 @@ def plan_run(
     if recipe.data is None:
         help = "pass --data, or write train(data=...) in the net"
         raise TrainingError(f"no data is named to train `{graph.name}` on", help=help)
+    for other in others:
+        if needs_of(other.analysis, other.recipe) == needs_of(analysis, recipe):
+            return other._replace(analysis=analysis, options=options, recipe=recipe)
     base = Path(graph.sources[0].path).parent if not options.data else Path()
     source = absolute(recipe.data, base)
     wanted = wanted_by(graph, tasks, options)

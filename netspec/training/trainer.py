@@ -22,6 +22,9 @@ from netspec.training.scoring import ScoringModel
 from netspec.training.step import TrainingStep
 from netspec.training.weights import assign, weighted_layers, weights_of
 
+Pace = Callable[[], int]
+"""Asked before each epoch: how many more there is time for. The schedule shrinks to fit them."""
+
 
 class Trainer:
     """Seed the process before making one."""
@@ -47,11 +50,15 @@ class Trainer:
             self.step = TrainingStep(scoring, plan.recipe, precision, factors)
             _restore(self.step.variables, self.state.values)
 
-    def fit(self, keep: Callable[[Checkpoint], object] | None) -> None:
+    def fit(self, keep: Callable[[Checkpoint], object] | None, pace: Pace | None = None) -> None:
         """`keep` is given the state after each epoch. A worker that writes nothing has none."""
         state, recipe = self.state, self._plan.recipe
         runner = EpochRunner(self._plan, self.step, self._engine, self._tell)
-        while len(state.history) < recipe.epochs and not self._out_of_patience():
+        last = recipe.epochs
+        while len(state.history) < last and not self._out_of_patience():
+            if pace:
+                last = min(recipe.epochs, len(state.history) + max(1, pace()))
+                runner.end_after(last)
             epoch = runner.epoch(len(state.history))
             state.history.append(epoch)
             if keep:

@@ -11,7 +11,16 @@ from rich.progress import Progress as Bar
 
 from netspec.diagnostics import counted, printable
 from netspec.runs.results import Epoch
-from netspec.training.events import Decoding, Event, Note, Predicting, Progress, Started, Unreadable
+from netspec.training.events import (
+    Decoding,
+    Event,
+    Note,
+    Predicting,
+    Progress,
+    Started,
+    Trying,
+    Unreadable,
+)
 
 
 class TrainingProgress:
@@ -53,6 +62,8 @@ class TrainingProgress:
                 self._count("Reading images", *event)
             case Predicting():
                 self._count("Predicting", *event)
+            case Trying():
+                self._count("Trying", *event)
             case Unreadable():
                 self._say(f"warning: {printable(event.message)}; it is left out")
             case Started():
