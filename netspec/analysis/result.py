@@ -27,7 +27,10 @@ class Analysis:
         self.totals = Totals(
             cost.params, cost.frozen, cost.connections, cost.macs, cost.flops, depth, cost.kernels
         )
-        self.expectations: tuple[Verdict, ...] = tuple(map(self._verdict, graph.expectations))
+
+    @cached_property
+    def expectations(self) -> tuple[Verdict, ...]:
+        return tuple(map(self.verdict, self.graph.expectations))
 
     @cached_property
     def foreign(self) -> dict[str, Foreign]:
@@ -92,7 +95,7 @@ class Analysis:
         columns = zip(*(row.cost for row in self.rows), strict=True)
         return [list(accumulate(column, initial=0)) for column in columns]
 
-    def _verdict(self, expectation: Expectation) -> Verdict:
+    def verdict(self, expectation: Expectation) -> Verdict:
         try:
             return judge(expectation, self._actual(expectation))
         except SpecError as error:

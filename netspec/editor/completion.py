@@ -7,7 +7,7 @@ from lsprotocol import types
 from lsprotocol.types import CompletionItemKind as Kind
 
 from netspec.editor.cursor import BUILT_IN, Call, Cursor
-from netspec.editor.hover import declaration, markdown, reference
+from netspec.editor.hover import SEARCH, declaration, markdown, reference
 from netspec.editor.scanner import Binding, is_naming_targets
 from netspec.elaborate.expectations import FIGURES
 from netspec.elaborate.operators import FUNCTIONS
@@ -114,6 +114,7 @@ def _statements(cursor: Cursor) -> Items:
         yield types.CompletionItem(name, kind=Kind.Function, detail="block", documentation=about)
     for name, model in BUILT_IN.items():
         yield types.CompletionItem(name, kind=Kind.Class, documentation=markdown(reference(model)))
+    yield types.CompletionItem("search", kind=Kind.Class, documentation=markdown(SEARCH))
     yield from _plain(_STATEMENTS, Kind.Keyword)
 
 

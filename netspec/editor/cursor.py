@@ -96,8 +96,10 @@ class Cursor:
         return None
 
     def parameters_of(self, call: Call) -> dict[str, Binding] | None:
-        """None unless a spec defines what is called."""
+        """None unless a spec defines what is called. Those of `search` are the net's."""
         own = (self.blocks if call.is_statement else self.values).get(call.callee)
+        if call.is_statement and not own and call.callee.lower() == "search":
+            own = self.before.definition
         return own.parameters if own else None
 
     @property

@@ -19,6 +19,12 @@ from netspec.views.text.reference import layer_entry, signature
 
 _ROWS = 12
 
+SEARCH = """```
+search(PARAMETER=[CHOICE, ...], ...)
+```
+
+The values that `netspec search` tries for the net's parameters. Other commands ignore it."""
+
 
 def hover(cursor: Cursor) -> types.Hover | None:
     text = "\n\n---\n\n".join(filter(None, _sections(cursor)))
@@ -54,6 +60,8 @@ def _sections(cursor: Cursor) -> Iterator[str]:
         name = cursor.call.callee
     if name not in cursor.blocks and (model := BUILT_IN.get(name.lower())):
         yield reference(model)
+    elif name not in cursor.blocks and name.lower() == "search":
+        yield SEARCH
 
 
 @cache

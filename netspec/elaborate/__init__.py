@@ -1,6 +1,6 @@
 """Syntax tree to Graph: scopes, expressions, unrolling."""
 
-from netspec.elaborate.driver import UnfinishedError, elaborate
+from netspec.elaborate.driver import Template, UnfinishedError, elaborate
 from netspec.elaborate.program import NoNetError
 
-__all__ = ["NoNetError", "UnfinishedError", "elaborate"]
+__all__ = ["NoNetError", "Template", "UnfinishedError", "elaborate"]

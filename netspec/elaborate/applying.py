@@ -11,6 +11,7 @@ from netspec.elaborate.budget import (
     Budget,
     LimitError,
 )
+from netspec.elaborate.choices import choices_of, is_search
 from netspec.elaborate.draft import Draft
 from netspec.elaborate.expressions import Bindings, Evaluator, as_tensor, blaming
 from netspec.elaborate.faults import RECOVERABLE, Faults, no_layer
@@ -42,8 +43,15 @@ MERGES = {
 
 class Applier:
     def __init__(
-        self, flow: Flow, evaluator: Evaluator, draft: Draft, budget: Budget, faults: Faults
+        self,
+        net: tree.Definition,
+        flow: Flow,
+        evaluator: Evaluator,
+        draft: Draft,
+        budget: Budget,
+        faults: Faults,
     ) -> None:
+        self._net = net
         self._flow = flow
         self._evaluator = evaluator
         self._draft = draft
@@ -61,7 +69,7 @@ class Applier:
         model = LAYERS.get(word)
         if not block and (word == "residual" or word in MERGES):
             self._merge(word, call, scope, name)
-        elif not (block or model or word in STATEMENTS):
+        elif not (block or model or word in STATEMENTS or is_search(call, scope)):
             self._add(self._layer_in_value(call, scope), call.span, scope, name)
         elif call.body:
             takers = listed((f"`{kind}`" for kind in (*MERGES, "residual")), "and")
@@ -79,7 +87,10 @@ class Applier:
             objective = self._construct(Objective, call, scope)
             self._draft.mark_output(name, self._flow.current(call.span), objective, call.span)
         else:
-            self._train(call, scope)
+            try:
+                (self._train if word == "train" else self._search)(call, scope)
+            except RECOVERABLE as error:  # here, so that the current tensor stays known
+                self._faults.record(error, scope)
         return None
 
     def _labelled_inputs(self, layer: Layer, call: tree.Apply, scope: Scope) -> list[Node]:
@@ -225,10 +236,20 @@ class Applier:
         return True
 
     def _train(self, call: tree.Apply, scope: Scope) -> None:
-        try:
-            if self._draft.recipe:
-                notes = [f"the first is at {self._draft.recipe[1]}"]
-                raise SpecError("a net has at most one `train`", call.span, notes=notes)
-            self._draft.recipe = self._construct(Recipe, call, scope), call.span
-        except RECOVERABLE as error:  # here, so that the current tensor stays known
-            self._faults.record(error, scope)
+        if self._draft.recipe:
+            notes = [f"the first is at {self._draft.recipe[1]}"]
+            raise SpecError("a net has at most one `train`", call.span, notes=notes)
+        self._draft.recipe = self._construct(Recipe, call, scope), call.span
+
+    def _search(self, call: tree.Apply, scope: Scope) -> None:
+        first, self._draft.search = self._draft.search, call.span
+        if scope.frame:
+            help = "move it into the net, whose parameters it speaks of"
+            raise SpecError("`search` stands in a block or a loop", call.span, help=help)
+        if first:
+            notes = [f"the first is at {first}"]
+            raise SpecError("a net has at most one `search`", call.span, notes=notes)
+        if self._draft.choices is None:
+            self._draft.choices = choices_of(
+                call, self._net, lambda expr: self._evaluator.value(expr, scope)
+            )

@@ -7,6 +7,7 @@ from math import prod
 from netspec import limits
 from netspec.diagnostics import Diagnostic, Span, SpecError, counted
 from netspec.elaborate.budget import STEPS_FOR_A_NEW_SHAPE, STEPS_FOR_SHARING, Budget, LimitError
+from netspec.elaborate.choices import Choices
 from netspec.elaborate.expectations import RESULT_FIGURES
 from netspec.elaborate.faults import size_error, with_context
 from netspec.elaborate.scopes import Tensor
@@ -18,9 +19,14 @@ from netspec.ir.walks import leading_to, with_first_owners
 
 
 class Draft:
-    """`resized` replaces the spatial sizes of inputs, for trials of other sizes."""
+    """`resized` replaces the spatial sizes of inputs, for trials of other sizes.
 
-    def __init__(self, budget: Budget, resized: Mapping[Shape, Shape]) -> None:
+    With `choices`, those of the `search` statement are not worked out.
+    """
+
+    def __init__(
+        self, budget: Budget, resized: Mapping[Shape, Shape], choices: Choices | None = None
+    ) -> None:
         self._budget = budget
         self._resized = resized
         self.nodes: list[Node] = []
@@ -29,6 +35,8 @@ class Draft:
         self.regions: dict[str, Region] = {}
         self.expectations: list[Expectation] = []
         self.recipe: tuple[Recipe, Span] | None = None
+        self.search: Span | None = None
+        self.choices = choices
         self._owners: dict[str, str] = {}
         self._shapes: dict[tuple[object, ...], Shape] = {}
 

@@ -103,7 +103,7 @@ def no_layer(callee: tree.Name, scope: Scope) -> SpecError:
     if type(value) is Function:
         help = "it gives a value, for an argument or a `let`; for layers, write a `block`"
         return SpecError(f"`{word}` is a function, not a layer", span, help=help)
-    known = [*LAYERS, *STATEMENTS, "branch", "repeat", *[*top.blocks][:200]]
+    known = [*LAYERS, *STATEMENTS, "search", "branch", "repeat", *[*top.blocks][:200]]
     owners = (f"write `{alias}.{word}`" for alias in top.aliases if top.block(f"{alias}.{word}"))
     help = next(owners, "") or layer_hint(word) or did_you_mean(word, known)
     return SpecError(f"unknown layer or block `{word}`", span, help=help)

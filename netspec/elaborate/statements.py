@@ -39,20 +39,23 @@ class Unroller:
     def __init__(
         self, program: Program, draft: Draft, budget: Budget, faults: Faults, overridden: bool
     ) -> None:
-        self._program = program
+        assert program.net
+        self._program, self._net = program, program.net
         self._draft = draft
         self._budget = budget
         self._faults = faults
         self._overridden = overridden
         self._flow = Flow(draft, self._run)
         self._evaluator = Evaluator(budget, self._flow.tensor)
-        self._applier = Applier(self._flow, self._evaluator, draft, budget, faults)
+        self._applier = Applier(self._net, self._flow, self._evaluator, draft, budget, faults)
 
     @property
     def here(self) -> object:
         return self._flow.here
 
-    def net(self, net: tree.Definition, settings: Mapping[str, tree.Expr]) -> None:
+    def net(self, settings: Mapping[str, tree.Expr]) -> Scope:
+        """Runs the net, and returns the scope of its body."""
+        net = self._net
         tops: dict[Library, TopScope] = {}
         for library in self._program.libraries:
             aliases = {alias: tops[used] for alias, used in library.aliases.items()}
@@ -63,6 +66,13 @@ class Unroller:
             if value := settings.get(parameter.name.name, parameter.default):
                 self._run([tree.Let(parameter.span, parameter.name, value)], scope)
         self._run(net.body.statements, scope)
+        return scope
+
+    def value(self, expr: tree.Expr, scope: Scope) -> object:
+        """FAILED after an error, which is recorded."""
+        inner = scope.inner()
+        self._run([tree.Let(expr.span, tree.Name(expr.span, ""), expr)], inner)
+        return inner.values[""]
 
     def _run(self, statements: Iterable[tree.Statement], scope: Scope) -> None:
         for_names = len(scope.names.prefix) // CHARACTERS_A_STEP

@@ -117,6 +117,7 @@ def parse(text: str, path: str = "<spec>") -> tree.File:
         return cast(tree.File, _lark().parse(source.text, start="file"))
 
 
+@lru_cache(maxsize=1024)
 def parse_expression(text: str, path: str) -> tree.Expr:
     source = source_of(text.strip(), path)
     with _reading(source):

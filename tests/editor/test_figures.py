@@ -136,3 +136,9 @@ async def test_the_reference_needs_no_valid_spec(editor, line):
 @pytest.mark.parametrize("line", ["# co‸nv", "dense(1‸0)", "‸", 'train(data="co‸nv")'])
 async def test_nothing_to_say(editor, line):
     assert await editor.hover(spec_of(f"input(4)\n{line}")) is None
+
+
+async def test_hover_explains_search_and_shows_the_parameter_that_it_names(editor):
+    text = "net A(width=4) {{\n  input(4)\n  {}\n}}"
+    assert "netspec search" in await editor.hover(text.format("sea‸rch(width=[1])"))
+    assert "net A(width=4)" in await editor.hover(text.format("search(wid‸th=[1])"))

@@ -21,7 +21,7 @@ net N(classes=10) {
 @pytest.mark.parametrize(
     ("line", "offered", "left_out"),
     [
-        ("co‸", "conv concat unit outer repeat residual train", "image wide net"),
+        ("co‸", "conv concat unit outer repeat residual train search", "image wide net"),
         ("x: ‸", "conv unit", "image"),
         ("add { branch { relu; ‸", "conv branch", "image"),
         ("conv(‸", "filters= size= act= l2= wide classes", "conv maps units="),
@@ -40,6 +40,8 @@ net N(classes=10) {
         ("train(optimizer=‸", "adam sgd", "cosine"),
         ("train(augment=[flip, ‸", "flip shift", "lr="),
         ("train(augment=[crop(‸", "from_size=", "to="),
+        ("search(‸", "classes= range wide", "maps= lr="),
+        ("search(classes=[2], ‸", "range", "classes="),
         ("output(‸", "weight= loss=", "lr="),
         ("from ‸", "image stem", "hidden conv range"),
         ("concat(‸", "image stem", "hidden range"),

@@ -19,7 +19,7 @@ def _block_name(module: Module) -> str:
     return (
         f"{name}Block"
         if name.lower() in LAYERS
-        or name.lower() in ("residual", "output", "reuse", "train", "repeat")
+        or name.lower() in ("residual", "output", "reuse", "train", "search", "repeat")
         else name
     )
 
