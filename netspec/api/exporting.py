@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from netspec.api.devices import Location, running, unheard, watcher
-from netspec.api.inference import test_data_of
+from netspec.api.inference import scored_data
 from netspec.api.overwriting import refuse_to_overwrite
 from netspec.api.specs import Spec, analyze, load
 from netspec.data.parts import Part
@@ -166,9 +166,9 @@ def _test(
     """Data that was asked for must be there; the run's own need not."""
     if data is not None or column is not None:
         option = "--label-column" if data is None else "--data"
-        return test_data_of(_run_of(source, option), data, column, progress)
+        return scored_data(_run_of(source, option), data, column, progress)
     try:
-        return test_data_of(source.run, None, column, progress) if source.run else None
+        return scored_data(source.run, None, column, progress) if source.run else None
     except DataError as error:
         progress(Note(f"No accuracy is measured: {error.diagnostics[0].message}"))
         return None

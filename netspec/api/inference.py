@@ -39,6 +39,7 @@ def evaluate(
     *,
     data: Location | Arrays | None = None,
     label_column: str | None = None,
+    unseen: bool = False,
     device: str = "auto",
     progress: Listener = unheard,
     own_process: bool = False,
@@ -46,10 +47,11 @@ def evaluate(
     """Score a finished run on the test part of its own data, or of `data`.
 
     Other data that has no parts is scored whole, but for what the model has met in training.
+    `unseen` vouches for the data, where a run of format 1 can no longer tell what it has met.
     """
     finished = _finished(run, device)
     source = None if data is None else source_of(data)
-    test = test_data_of(finished, source, label_column, progress)
+    test = scored_data(finished, source, label_column, progress, unseen)
     name = finished.record.data if source is None else name_of(source)
     request = Request(device, own_process=own_process)
     with _predicting(finished, test.tasks, request) as (predictor, engine):
@@ -58,8 +60,12 @@ def evaluate(
         return evaluation.evaluate(predictor, engine, test.part, name, test.left_out)
 
 
-def test_data_of(
-    run: Run, source: Source | None, label_column: str | None, progress: Listener
+def scored_data(
+    run: Run,
+    source: Source | None,
+    label_column: str | None,
+    progress: Listener,
+    unseen: bool = False,
 ) -> TestData:
     """Of `source`, or else of the run's own data."""
     record = run.record
@@ -69,7 +75,7 @@ def test_data_of(
     if label_column is None and (source is None or name_of(source) == record.data):
         label_column = record.options.label_column
     test = load_test_data(
-        run, record.data if source is None else source, label_column, watcher(progress)
+        run, record.data if source is None else source, label_column, watcher(progress), unseen
     )
     for note in test.notes:
         progress(Note(note))

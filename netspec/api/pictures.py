@@ -10,6 +10,7 @@ from netspec.api.specs import Spec, analyze, load_any
 from netspec.diagnostics import NetspecError, listed
 from netspec.files import write_text
 from netspec.ir.graph import Graph
+from netspec.signatures import write_signed
 
 if TYPE_CHECKING:
     from netspec.views.drawing.canvas import Picture
@@ -42,7 +43,7 @@ def draw(
 
     Without a path, returns the picture, which has the text as `.svg` and shows in a notebook.
     `depth` 1 folds every block, 2 opens the outermost, and so on. To set the net's parameters,
-    pass `load(spec, ...)`. Only with `force` is a file replaced that is no picture.
+    pass `load(spec, ...)`. Only with `force` is a file replaced that is not as netspec made it.
     """
     from netspec.views import drawing
     from netspec.views.drawing.formats import write_picture
@@ -55,7 +56,7 @@ def draw(
     suffix = check_drawing(path, style)
     refuse_to_overwrite(path, spec, analysis.graph, force=force)
     if suffix == ".dot":
-        write_text(Path(path), drawing.dot(analysis, depth))
+        write_signed(Path(path), drawing.dot(analysis, depth).encode())
     else:
         write_picture(drawing.picture(analysis, style, depth), Path(path))
     return None

@@ -12,6 +12,10 @@ def command(
         typer.Option(metavar="NAME|PATH", help="Other data: its test part, or else all of it."),
     ] = None,
     label_column: LabelColumnOption = None,
+    unseen: Annotated[
+        bool,
+        typer.Option("--unseen", help="Vouch that the data is new, where an old run cannot tell."),
+    ] = False,
     device: DeviceOption = "auto",
     form: FormatOption = "text",
 ) -> None:
@@ -25,6 +29,7 @@ def command(
             folder,
             data=data,
             label_column=label_column,
+            unseen=unseen,
             device=device,
             progress=progress,
             own_process=True,

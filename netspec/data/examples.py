@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +25,8 @@ class Examples(NamedTuple):
     """Examples that are alike in this, such as those of one patient, stay in one part."""
     places: Array | None = None
     """In a table: each example's first row, counted from 0."""
-    stretches: Array | None = None
-    """Of windows: digests of some runs of their rows, by which other windows on them are known."""
+    marks: Array | None = None
+    """Of windows: digests of their rows, by which other windows on those are known."""
 
     @property
     def size(self) -> int:
@@ -38,7 +38,7 @@ class Examples(NamedTuple):
             labels=tuple(array[rows] for array in self.labels),
             groups=None if self.groups is None else self.groups[rows],
             places=None if self.places is None else self.places[rows],
-            stretches=None if self.stretches is None else self.stretches[rows],
+            marks=None if self.marks is None else self.marks[rows],
         )
 
 
@@ -62,10 +62,32 @@ class Wanted(NamedTuple):
     window_step: int | None = None
     columns: tuple[str, ...] = ()
     """The names of the columns that a trained net's input came from."""
+    label_columns: tuple[str, ...] = ()
+    """And of those that its labels came from."""
     needs_groups: bool = True
     """Whether data without the `group_column` is an error."""
     is_labelled: bool = True
     """Whether the labels are wanted, or only the examples."""
+
+    def named_as(self, earlier: "Headed") -> "Wanted":
+        """With the columns of earlier data, where no option names others."""
+        fits = len(earlier.label_columns) in (self.values, len(self.outputs))
+        named = self._replace(columns=earlier.columns, label_columns=earlier.label_columns * fits)
+        if self.group_column and self.needs_groups:
+            return named
+        group = earlier.group_column or self.group_column
+        return named._replace(group_column=group, needs_groups=False)
+
+
+class Headed(Protocol):
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+
+    @property
+    def label_columns(self) -> tuple[str, ...]: ...
+
+    @property
+    def group_column(self) -> str | None: ...
 
 
 class Found(NamedTuple):
@@ -79,7 +101,9 @@ class Found(NamedTuple):
     is_text: bool = False
     """Whether the numbers were written out, and so have no type of their own."""
     columns: tuple[str, ...] = ()
-    """In a table with a header: the names of those that the input comes from."""
+    label_columns: tuple[str, ...] = ()
+    group_column: str | None = None
+    """In a table with a header: the names of those that the input, labels and groups come from."""
 
     def with_labels_as(self, names: Sequence[str]) -> "Found":
         """With a table's label columns in the order of those names. Raises DataError."""

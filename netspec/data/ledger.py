@@ -11,7 +11,7 @@ _NONE = np.zeros(0, np.uint64)
 
 
 class Ledger(NamedTuple):
-    """Digests, as a `Survey` has them."""
+    """Digests, as a `Pool` has them."""
 
     trained: Array = _NONE
     validated: Array = _NONE
@@ -42,7 +42,7 @@ class Ledger(NamedTuple):
 
 
 def among(ids: Array, digests: Array) -> Array:
-    """For each example, whether either of its digests is one of these."""
+    """For each example, whether any of its digests is one of these."""
     if not digests.size:
         return np.zeros(len(ids), bool)
     known = np.sort(digests, axis=None)
@@ -53,3 +53,8 @@ def among(ids: Array, digests: Array) -> Array:
 def with_groups(seen: Array, groups: Array | None) -> Array:
     """A group of which the model has seen one example counts as seen."""
     return seen if groups is None else np.isin(groups, groups[seen])
+
+
+def seen_help(groups: Array | None) -> str:
+    help = "a model is scored only on examples that it has not been trained on"
+    return help if groups is None else f"{help}; groups go by name, so give new ones new names"

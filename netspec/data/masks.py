@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
+from netspec.data.digests import digest
 from netspec.data.examples import Array, reading
 from netspec.data.file_cache import FileCache, Watcher
 from netspec.data.images import refuse_stack
 from netspec.data.preprocessing import Fitting
-from netspec.data.survey import digest
 from netspec.diagnostics import DataError
 from netspec.ir.shapes import Shape
 

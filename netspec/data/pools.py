@@ -1,16 +1,19 @@
 """One part of a source, opened: each example checked, identified and ready to be picked."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 import numpy as np
 
+from netspec.data.digests import group_digests, rounding_digests
 from netspec.data.examples import Array, Examples, are_files, check_finite
 from netspec.data.file_cache import Watcher
 from netspec.data.image_column import ImageColumn
 from netspec.data.masks import MaskColumn
 from netspec.data.parts import Column, Lazy, converted
 from netspec.data.preprocessing import Fitting, centre, sampled
-from netspec.data.survey import Survey, joined_ids, survey_of
+from netspec.data.spread import A_SAMPLE
+from netspec.data.survey import Survey, has_fractions, joined_ids, survey_of
 from netspec.diagnostics import DataError
 from netspec.ir.shapes import Shape, shape_text
 
@@ -65,16 +68,18 @@ class Pool:
                 f"{examples.name} has one input, but the net has {len(fittings)}",
                 help=f"give an .npz file with the keys {names}",
             )
-        self.name, self.groups = examples.name, examples.groups
+        self.name = examples.name
+        self.groups = None if examples.groups is None else group_digests(examples.groups)
         pairs = zip(examples.inputs, fittings, strict=True)
         self.inputs = [Values(array, fitting, self.name, watch) for array, fitting in pairs]
-        self.ids = joined_ids(tuple(values.survey for values in self.inputs))
-        if (stretches := examples.stretches) is not None:
-            self.ids = np.hstack([self.ids, np.where(stretches, stretches, self.ids[:, :1])])
+        self.ids = _ids(examples, [values.survey for values in self.inputs], self.groups)
+        """For each example: a `Survey`'s two digests, then all others that it may be known by."""
 
     def check_scale(self, fittings: Sequence[Fitting], rows: Array, same_source: bool) -> None:
         for values, fitting in zip(self.inputs, fittings, strict=True):
             fitting.scaling.check(values.survey.take(rows), self.name, same_source)
+            if fitting.scaling.is_standardised and len(rows) >= A_SAMPLE:
+                fitting.scaling.check_channels(values.sample(rows), self.name)
 
     def mask_labels(
         self,
@@ -125,6 +130,19 @@ class Pool:
             f" positions for inputs of {shape_text(fitting.shape[:-1])}",
             help="give labels of the size of their images" if len(size) == 2 else "",
         )
+
+
+def _ids(examples: Examples, surveys: Sequence[Survey], groups: Array | None) -> Array:
+    ids = joined_ids(tuple(surveys))
+    columns, own = [ids], ids[:, 0]
+    rounds = [*map(has_fractions, examples.inputs)]
+    if any(rounds):
+        others = [each.ids[:, 0] for each, has in zip(surveys, rounds, strict=True) if not has]
+        floats = [*compress(examples.inputs, rounds)]
+        columns += rounding_digests(floats, own, sum(others, np.zeros_like(own)))
+    if examples.marks is not None:
+        columns.append(np.where(examples.marks, examples.marks, own[:, None]))
+    return np.column_stack(columns if groups is None else [*columns, groups])
 
 
 def _covered(

@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from netspec.data.digests import digest
 from netspec.data.examples import Array, reading
 from netspec.data.images import MODES, decode_image, resized, resized_image, upright_size
 from netspec.data.scaling import Expected, Scaling
-from netspec.data.survey import Storage, Survey, digest, digest_of
+from netspec.data.survey import Storage, Survey, digest_of
 from netspec.diagnostics import DataError
 from netspec.ir.graph import Graph, Node
 from netspec.ir.layers import Input, Rescale, Standardize
@@ -59,7 +60,9 @@ class Fitting(BaseModel):
     largest_size: Shape | None = None
     """By axis, the median and the greatest size of the training images."""
     columns: tuple[str, ...] = ()
-    """The names of the table's columns that the input came from."""
+    label_columns: tuple[str, ...] = ()
+    group_column: str | None = None
+    """The names of the table's columns that the input, the labels and the groups came from."""
     scaling: Scaling = Scaling()
 
     @classmethod

@@ -30,6 +30,9 @@ _FOURTEEN_BITS = 2**14
 # Initial weights and learning rates suit numbers of such sizes.
 _LEAST, _MOST = 0.02, 4
 _ALIKE = 2
+# A channel is in other units if it is so many times larger; or smaller, where its deviation was
+# so small a part of its size that chance would not explain it.
+_OTHER_UNITS, _NARROW = 30, 3
 
 
 class Expected(NamedTuple):
@@ -209,6 +212,22 @@ class Scaling(BaseModel):
             differs = differs or self.spread.excludes(self._extremes(survey, where))
         if differs:
             raise self._other_scale(survey, where)
+
+    def check_channels(self, sample: Array, where: str) -> None:
+        """Refuse standardised numbers of which one channel alone is in other units."""
+        factor = np.array(self.factor)
+        means, deviations = -np.array(self.offset) / factor, 1 / factor
+        channels = sample.reshape(-1, len(factor))
+        sizes, usual = np.median(np.abs(channels), axis=0), np.hypot(means, deviations)
+        # 0 and 1 may be a flag, however rare either was.
+        is_large = sizes > np.maximum(_OTHER_UNITS * usual, 1)
+        is_small = (sizes > 0) & (_OTHER_UNITS * sizes < usual) & (usual > _NARROW * deviations)
+        for index in np.flatnonzero(is_large | is_small).tolist():
+            raise DataError(
+                f"{where} has values of about {sizes[index]:.3g} in channel {index + 1}, which is"
+                f" another scale than the training part's {usual[index]:.3g}",
+                help="store all data in the units of the training part",
+            )
 
     def _extremes(self, survey: Survey, where: str) -> Array:
         spans = self.whites(survey, where) - self.black

@@ -1,6 +1,7 @@
 """One example for one forward pass: an image, a .npy file, a text matrix or an array."""
 
 import os
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -9,9 +10,11 @@ from numpy.typing import ArrayLike
 
 from netspec import catalogue
 from netspec.data.examples import Array, reading
+from netspec.data.headers import trained_columns
 from netspec.data.images import SUFFIXES
 from netspec.data.pools import Values
 from netspec.data.preprocessing import Fitting
+from netspec.data.readers.arrays import by_columns
 from netspec.data.readers.delimited import as_narrow, read_rows
 from netspec.diagnostics import DataError, did_you_mean
 from netspec.ir.shapes import shape_text
@@ -28,10 +31,11 @@ def read_example(given: Input, fitting: Fitting) -> tuple[Values, str]:
         where = str(path)
         if path.suffix.lower() in SUFFIXES:
             return Values(np.array([where], object), fitting, where, None), where
-        array = read_npy(path) if path.suffix.lower() == ".npy" else read_matrix(path)
+        is_npy = path.suffix.lower() == ".npy"
+        array = read_npy(path) if is_npy else read_matrix(path, fitting.columns)
     else:
         with reading(where):
-            array = np.asarray(given)
+            array = by_columns(given, fitting.columns)
     if array.dtype.kind not in "biuf" or not array.size:
         raise DataError(f"{where} holds no real numbers")
     while array.ndim > 1 and len(array) == 1 and _unlike(array, fitting):
@@ -67,16 +71,23 @@ def read_npy(path: Path) -> Array:
         return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def read_matrix(path: Path) -> Array:
-    """One row a line. `#` starts a comment, and brackets are ignored, as NumPy prints them."""
+def read_matrix(path: Path, trained: Sequence[str] = ()) -> Array:
+    """One row a line. `#` starts a comment, and brackets are ignored, as NumPy prints them.
+
+    A header finds the columns that a net was `trained` on.
+    """
     matrix: list[Array] = []
+    named, width = None, 0
     for row in read_rows(path, ignored=r"[\[\]]|#.*"):
         columns = range(len(row.cells))
         if not matrix and all(row.number(column) is None for column in columns):
+            names = [cell.strip() for cell in row.cells]
+            named, width = trained_columns(trained, names, columns, path), len(columns)
             continue  # a title or a header
-        if matrix and len(columns) != len(matrix[0]):
-            raise row.uneven(len(matrix[0]))
-        matrix.append(row.numbers(columns))
+        width = width if matrix or named else len(columns)
+        if len(columns) != width:
+            raise row.uneven(width)
+        matrix.append(row.numbers(named or columns))
     if not matrix:
         raise DataError(f"{path} has no rows of numbers")
     # Text has no types, so whole numbers are not taken for 8-bit pixels by that alone.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netspec.data.examples import Array
-from netspec.data.ledger import Ledger, among, with_groups
+from netspec.data.ledger import Ledger, among, seen_help, with_groups
 from netspec.diagnostics import DataError, counted
 from netspec.ir.recipe import Recipe
 
@@ -21,6 +21,7 @@ class Given(NamedTuple):
 
     name: str
     ids: Array
+    """Examples that share any of these stay together. A group's digest is among them."""
     strata: Array
     """A number for each example. A part that is split off has each in proportion."""
     groups: Array | None = None
@@ -79,13 +80,11 @@ def _apart(given: Mapping[str, Given], earlier: Ledger) -> Split:
     notes = []
     for part in (each for each in ("test", "validation", "train") if each in given):
         name, ids, _, groups = given[part]
-        causes = {
-            f"also in the {later} part": among(ids, given[later].ids[choice.rows])
-            for later, choice in parts.items()
-        }
+        causes = {}
         for later, choice in parts.items():
             if groups is not None and (others := given[later].groups) is not None:
                 causes[f"of a group in the {later} part"] = np.isin(groups, others[choice.rows])
+            causes[f"also in the {later} part"] = among(ids, given[later].ids[choice.rows])
         if part != "train":
             causes["what the weights were trained on"] = with_groups(
                 among(ids, earlier.trained), groups
@@ -96,8 +95,7 @@ def _apart(given: Mapping[str, Given], earlier: Ledger) -> Split:
                 notes.append(f"{counted(count, 'example')} of {name} left out, as {cause}")
                 kept &= ~found
                 if not kept.any() and part != "validation":
-                    help = "a model is scored only on examples that it has not been trained on"
-                    raise DataError(f"all of {name} is {cause}", help=help)
+                    raise DataError(f"all of {name} is {cause}", help=seen_help(groups))
         if kept.any():
             parts[part] = Choice(part, np.flatnonzero(kept))
     return Split(parts, notes)
@@ -105,17 +103,14 @@ def _apart(given: Mapping[str, Given], earlier: Ledger) -> Split:
 
 def _together(whole: Given) -> tuple[Array, Array]:
     """For each example, a number that those share which must stay together; and its stratum."""
-    copies = np.unique(whole.ids[:, 0], return_inverse=True)[1]
+    digests, members = np.unique(whole.ids, return_inverse=True)
+    groups, before = np.arange(len(whole.ids)), None
+    while before is None or not np.array_equal(groups, before):  # any shared digest joins two
+        before, least = groups, np.full(len(digests), len(groups))
+        np.minimum.at(least, members.ravel(), groups.repeat(whole.ids.shape[1]))
+        groups = groups[least[members].min(axis=1)]
     if whole.groups is None:
-        return copies, whole.strata
-    named = np.unique(whole.groups, return_inverse=True)[1]
-    groups, before = named, named + 1
-    while not np.array_equal(groups, before):  # a copy joins its groups
-        before = groups
-        for members in (copies, named):
-            least = np.full(members.max() + 1, len(groups))
-            np.minimum.at(least, members, groups)
-            groups = least[members]
+        return groups, whole.strata
     # Groups of several classes make a stratum of their own.
     _, firsts, members = np.unique(groups, True, True)
     mixed = groups[whole.strata != whole.strata[firsts][members]]
@@ -129,7 +124,7 @@ def _too_small(whole: Given, part: str, groups: Array, seen: int) -> DataError:
         cause = f"the weights were trained on {seen:,} of its {counted(len(groups), 'example')}"
     return DataError(
         f"{name} is too small to split off a {part} part: {cause}",
-        help="add examples, or give that part yourself",
+        help=seen_help(whole.groups) if seen else "add examples, or give that part yourself",
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from netspec.data.examples import Array
 
-_A_SAMPLE = 8
+A_SAMPLE = 8
 """So many examples say something of their data's scale. Fewer may just be unusual."""
 _SHIFT = 0.4
 _GROSS = 8
@@ -28,7 +28,7 @@ class Spread(NamedTuple):
         core = float(np.quantile(lows, 0.95)), float(np.quantile(highs, 0.05))
         usual = float(np.median(np.abs(extremes).max(axis=1)))
         whole = float(lows.min()), float(highs.max())
-        return cls(*whole, core if len(lows) >= _A_SAMPLE else None, usual)
+        return cls(*whole, core if len(lows) >= A_SAMPLE else None, usual)
 
     def excludes(self, extremes: Array) -> bool:
         low, high = np.median(extremes, axis=0).tolist()
@@ -37,7 +37,7 @@ class Spread(NamedTuple):
         beyond = max(high - self.greatest, self.least - low)
         largest = float(np.abs(extremes).max())
         is_tiny = 0 < largest < _TINY * (self.usual or size)
-        if len(extremes) < _A_SAMPLE or self.core is None:
+        if len(extremes) < A_SAMPLE or self.core is None:
             quiet = self.core is not None and largest >= _TINY * max(self.core[1], -self.core[0])
             return beyond > _GROSS * span or (is_tiny and not quiet)
         lowest, highest = np.quantile(extremes[:, 0], 0.05), np.quantile(extremes[:, 1], 0.95)

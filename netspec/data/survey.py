@@ -1,12 +1,11 @@
 """What one look at each example finds: how it is stored, its extremes, and its identity."""
 
-from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import xxhash
 
+from netspec.data.digests import digest
 from netspec.data.examples import Array
 
 # So many values at a time stay in the processor's cache.
@@ -14,7 +13,9 @@ _CHUNK = 2**17
 # What people divide pixels by. A copy that was divided so is the same example.
 _DIVISORS = (1, 255, 256)
 _ROUNDING = np.float32(3e-7)
-_MANY_VALUES, _STEPS = 32, np.float32(63)
+# So many values do not all lie within four decimals of a pixel's by chance.
+_MANY_VALUES, _FOUR_DECIMALS = 64, 5.1e-5
+_SAMPLE = 32
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -41,7 +42,7 @@ class Survey(NamedTuple):
     extremes: Array
     """The least and the greatest value."""
     ids: Array
-    """Two 64-bit digests: of the values; and of a file's bytes, or of the values when rounded."""
+    """Two 64-bit digests: of the values; and of a file's bytes, or else the same again."""
 
     def take(self, rows: Array) -> "Survey":
         return Survey(*(array[rows] for array in self))
@@ -58,10 +59,6 @@ class Survey(NamedTuple):
         return bool(np.isin(self.storage, storages).all())
 
 
-digest: Callable[[Any], int] = xxhash.xxh3_64_intdigest
-"""Of bytes, or of an array in one piece."""
-
-
 def survey_of(batch: Array) -> Survey:
     """An example's digest does not depend on its type or shape, nor on the other examples."""
     rows = batch.reshape(len(batch), -1)
@@ -73,12 +70,8 @@ def survey_of(batch: Array) -> Survey:
         chunk = rows[some] if rows.dtype == np.uint8 else rows[some].astype(np.float32, copy=False)
         extremes[some, 0], extremes[some, 1] = chunk.min(axis=1), chunk.max(axis=1)
         plain = _canonical(chunk, extremes[some])
-        ids[some] = np.array([*map(digest, map(_once, plain) if may_be_grey else plain)], "u8")[
-            :, None
-        ]
-        if floats := [index for index, row in enumerate(plain) if row.dtype != np.uint8]:
-            coarse = _coarse(chunk[floats], extremes[some][floats].astype(np.float32))
-            ids[some][floats, 1] = [*map(digest, coarse)]
+        digests = map(digest, map(_once, plain) if may_be_grey else plain)
+        ids[some] = np.array([*digests], np.uint64)[:, None]
     return Survey(np.full(len(rows), Storage.of(batch)), extremes, ids)
 
 
@@ -88,6 +81,16 @@ def digest_of(image: Array, extremes: tuple[float, float]) -> int:
     if row.dtype != np.uint8 or extremes[1] == 1:
         (row,) = _canonical(row[None].astype(np.float32), np.array([extremes]))
     return digest(_once(row) if image.shape[-1] == 3 else row)
+
+
+def has_fractions(batch: Array) -> bool:
+    """Whether rounding would change these examples, other than to the same 8-bit pixels."""
+    if batch.dtype.kind != "f":
+        return False
+    some = batch[:: 1 + len(batch) // _SAMPLE]
+    rows = some.reshape(len(some), -1).astype(np.float32)
+    extremes = np.stack([rows.min(axis=1), rows.max(axis=1)], axis=1)
+    return any(row.dtype != np.uint8 for row in _canonical(rows, extremes))
 
 
 def joined_ids(surveys: tuple[Survey, ...]) -> Array:
@@ -110,31 +113,18 @@ def _canonical(chunk: Array, extremes: Array) -> list[Array]:
     open_rows = low >= 0
     for divisor in _DIVISORS:
         # Rows of 0 and 1 are left to 255. The greatest value alone rules most others out.
-        top = high * divisor
-        fits = (np.abs(top - np.rint(top)) < 1e-3) & (top < 255.5) & ((top > 1.5) | (high == 0))
+        top, slack = high * divisor, divisor * _FOUR_DECIMALS * (chunk.shape[1] >= _MANY_VALUES)
+        is_whole = np.abs(top - np.rint(top)) < 1e-3 + slack
+        fits = is_whole & (top < 255.5) & ((top > 1.5) | (high == 0))
         if (places := np.flatnonzero(open_rows & fits)).size:
             scaled = chunk[places] * np.float32(divisor)
             whole = np.rint(scaled)
             scaled -= whole
-            exact = (np.abs(scaled, out=scaled) <= whole * _ROUNDING).all(axis=1)
+            exact = (np.abs(scaled, out=scaled) <= whole * _ROUNDING + slack).all(axis=1)
             found.update(zip(places[exact].tolist(), whole.astype(np.uint8)[exact], strict=True))
             open_rows[places[exact]] = False
     # Adding 0 makes −0 the same as 0.
     return [found[i] if i in found else row + np.float32(0) for i, row in enumerate(chunk)]
-
-
-def _coarse(chunk: Array, extremes: Array) -> Array:
-    """Rows that stay the same when their numbers are written with fewer digits."""
-    if chunk.shape[1] < _MANY_VALUES:
-        return _with_bits(chunk, 13)
-    low, high = extremes[:, :1], extremes[:, 1:]
-    steps = (chunk - low) * (_STEPS / np.maximum(high - low, np.float32(1e-30))) + np.float32(0.5)
-    return np.hstack([steps.astype(np.uint8), _with_bits(extremes, 9).view(np.uint8)])
-
-
-def _with_bits(values: Array, bits: int) -> Array:
-    dropped = 23 - bits
-    return np.ascontiguousarray((values.view(np.uint32) + (1 << dropped - 1)) >> dropped)
 
 
 def _once(pixels: Array) -> Array:

@@ -7,14 +7,12 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from PIL.PngImagePlugin import PngInfo
 
 from netspec.data.examples import Array
 from netspec.data.masks import COLOUR
-from netspec.files import replacing
+from netspec.signatures import write_signed
 from netspec.tasks.mask_values import MaskValues, colour_of
 
-_MAKER = ("Software", "netspec")
 _LEFT_OUT = (128, 128, 128)
 # From no evidence to the most: the stops of a ramp that stays ordered in grey.
 _RAMP = np.array([(20, 10, 70), (150, 30, 110), (245, 110, 30), (255, 245, 140)])
@@ -72,13 +70,5 @@ def data_url(image: Image.Image, side: int) -> str:
 
 
 def save_png(image: Image.Image, path: Path) -> None:
-    info = PngInfo()
-    info.add_text(*_MAKER)
-    with replacing(path) as draft:
-        image.save(draft, "PNG", pnginfo=info, compress_level=1)
-
-
-def is_own_png(path: Path) -> bool:
-    """Whether `save_png` wrote it."""
-    with path.open("rb") as file:
-        return "\0".join(_MAKER).encode() in file.read(1024)
+    image.save(png := io.BytesIO(), "PNG", compress_level=1)
+    write_signed(path, png.getvalue())

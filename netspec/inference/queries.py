@@ -12,16 +12,15 @@ import numpy as np
 
 from netspec.data.examples import Examples, are_files, as_arrays, reading
 from netspec.data.preprocessing import Fitting
-from netspec.data.readers.archives import keyed_parts
-from netspec.data.readers.arrays import by_columns
+from netspec.data.readers.arrays import by_columns, read_mapping
 from netspec.data.readers.folders import is_image, walk
 from netspec.data.readers.tables import is_table
 from netspec.data.single import read_matrix, read_npy
 from netspec.data.sources import read_source
 from netspec.diagnostics import DataError, NetspecError
-from netspec.inference.pictures import is_own_png
 from netspec.ir.shapes import Shape
 from netspec.runs.folder import Run
+from netspec.signatures import is_signed
 from netspec.training.opening import wanted_for
 
 Asked = str | PathLike[str] | Iterable[Any] | Mapping[str, Any]
@@ -75,10 +74,10 @@ def check_targets(queries: Sequence[Files | Rows], wishes: Wishes, force: bool) 
                 help=help,
             )
         for path in (folder / f"{name}.png" for folder in folders):
-            if path.exists() and not (force or is_own_png(path)):
+            if path.exists() and not (force or is_signed(path)):
                 help = "name another folder, or replace such files with --force"
                 raise NetspecError(
-                    f"{path} was not made by netspec, and would be overwritten", help=help
+                    f"{path} is not as netspec made it, and would be overwritten", help=help
                 )
 
 
@@ -86,8 +85,7 @@ def queries(run: Run, asked: Asked) -> list[Files | Rows]:
     """Neighbouring image files make one query. Raises DataError."""
     if isinstance(asked, Mapping):
         wanted = wanted_for(run, None)._replace(is_labelled=False)
-        parts = keyed_parts({k: np.asarray(v) for k, v in asked.items()}, "the data", wanted).parts
-        return [Rows(each, None) for each in parts.values()]
+        return [Rows(each, None) for each in read_mapping(asked, wanted).parts.values()]
     items: Any = [asked] if isinstance(asked, str | PathLike) else asked
     if hasattr(items, "__array__"):  # a data frame would go through the names of its columns
         with reading("the data"):
@@ -117,8 +115,8 @@ def _of_path(run: Run, given: str) -> Sequence[Files | Rows]:
         return [Rows(_of_arrays(run, read_npy(path), given), given)]
     if not (is_table(path) or path.suffix.lower() == ".npz"):
         return [Files([given], [path.stem])]
-    shape = run.graph.inputs[0].shape
-    if path.suffix.lower() == ".txt" and (matrix := read_matrix(path)).shape == shape[:2]:
+    shape, columns = run.graph.inputs[0].shape, run.preprocessing.inputs[0].columns
+    if path.suffix.lower() == ".txt" and (matrix := read_matrix(path, columns)).shape == shape[:2]:
         return [Rows(_of_arrays(run, matrix, given), given)]
     column = run.record.options.label_column if is_table(path) else None
     wanted = wanted_for(run, column)._replace(is_labelled=False)

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netspec.data.digests import digest
 from netspec.data.examples import Array, Examples, Found, are_files, reading
 from netspec.data.file_cache import Watcher
-from netspec.data.ledger import Ledger, among, with_groups
+from netspec.data.ledger import Ledger, among, seen_help, with_groups
 from netspec.data.parts import Part
 from netspec.data.pools import Pool
 from netspec.data.sources import Source, name_of, read_source
 from netspec.data.splitting import Choice
-from netspec.data.survey import digest
 from netspec.diagnostics import DataError
 from netspec.runs.folder import Run
 from netspec.tasks import Task, main_task
@@ -29,14 +29,18 @@ class TestData(NamedTuple):
 
 
 def load_test_data(
-    run: Run, data: Source, label_column: str | None = None, watch: Watcher | None = None
+    run: Run,
+    data: Source,
+    label_column: str | None = None,
+    watch: Watcher | None = None,
+    unseen: bool = False,
 ) -> TestData:
     """The source's test part; or else the run's own test examples; or its validation part; or all.
 
     What the model was trained on is always left out. Raises DataError.
     """
     found, source = read_source(data, wanted_for(run, label_column)), name_of(data)
-    past = past_of(run, found, source, watch)
+    past = past_of(run, found, source, watch, unseen)
     found = found.with_labels_as(past.tasks[main_task(past.tasks)].class_names)
     if (
         found.class_names and not found.is_text
@@ -53,10 +57,10 @@ def load_test_data(
     if not (opened and rows.size):
         raise DataError(
             f"the run in {run.folder} has met all of {examples.name} in training",
-            help="a model is scored only on examples that it has not been trained on",
+            help=seen_help(examples.groups),
         )
     fittings, pool = run.preprocessing.inputs, opened.pools[key]
-    if not among(pool.ids[rows], past.ledger.tested).all():
+    if not among(pool.ids[rows, :1], past.ledger.tested).all():
         opened.check(Choice(key, rows), fittings, same_source=False)
     notes = (*past.notes, *found.notes)
     if key == "train" and len(rows) == examples.size:

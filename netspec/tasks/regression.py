@@ -35,6 +35,12 @@ class Regression(Task):
         if not isinstance(array, np.ndarray):
             raise DataError(f"{parts[0].where} has masks, but `{self.name}` is a regression")
         are_pixels = array.dtype == np.uint8 and len(self.positions) > 1 and array.max() > 1
+        # A trained unit keeps its name, whatever the order of the columns.
+        given = (
+            trained
+            if sorted(map(str.casefold, given)) == sorted(map(str.casefold, trained))
+            else given
+        )
         names = (*given,) if len(given) == self.shape[-1] else ()
         return self.changed(pixels=bool(are_pixels) and not self.is_scalable, class_names=names)
 

@@ -11,12 +11,12 @@ import numpy as np
 from netspec.data.examples import Found, are_files
 from netspec.data.file_cache import Watcher
 from netspec.data.ledger import Ledger, among
-from netspec.data.sources import is_there, read_source
+from netspec.data.sources import read_source
 from netspec.data.splitting import Choice, Split
 from netspec.diagnostics import DataError, NetspecError, TrainingError, counted
 from netspec.ir.graph import Graph
 from netspec.runs import format_1
-from netspec.runs.folder import CODE, Run
+from netspec.runs.folder import CODE, MODEL, RECORD, Run
 from netspec.runs.matching import Loaded
 from netspec.runs.weight_files import WeightsFile, read_weights
 from netspec.tasks import Task, main_task
@@ -31,6 +31,10 @@ class Past(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+class UnknownPastError(DataError):
+    """A run of format 1 cannot tell what it was trained on."""
+
+
 def past_of_weights(file: WeightsFile, found: Found, source: str, watch: Watcher | None) -> Past:
     """For training on `found`, which lies at `source`."""
     if file.run:
@@ -38,17 +42,24 @@ def past_of_weights(file: WeightsFile, found: Found, source: str, watch: Watcher
     return Past(file.origin.ledger, file.origin.tasks)
 
 
-def past_of(run: Run, found: Found, source: str, watch: Watcher | None) -> Past:
-    """For scoring some of `found`. Raises DataError if what the run has met cannot be known."""
+def past_of(
+    run: Run, found: Found, source: str, watch: Watcher | None, unseen: bool = False
+) -> Past:
+    """For scoring some of `found`. Raises DataError if what the run has met cannot be known,
+    unless the user vouches that the data is `unseen`, or it has wholly other classes."""
     if run.record.format > 1:
         return Past(run.ledger, run.tasks)
-    if recovered := _recovered(run, found, watch):
-        return recovered
-    _check_is_no_copy(run, found, source)
-    note = (
-        f"The data of {run.folder} is gone or has changed, and a run of format 1 does not list"
-        f" its examples: {source} must hold none of them"
-    )
+    try:
+        return _recovered(run, found, watch)
+    except UnknownPastError as error:
+        if not (unseen or _has_other_classes(run, found)):
+            raise DataError(
+                f"{source} may hold examples that the run in {run.folder} was trained on",
+                notes=[error.diagnostics[0].message],
+                help=f"{error.diagnostics[0].help}. If it holds none, `evaluate` takes --unseen,"
+                f" and --weights takes a copy of {MODEL} outside the folder",
+            ) from None
+    note = f"{source} is taken to hold nothing that {run.folder} was trained on"
     return Past(Ledger(), tuple(_named_as_then(run, found, all_classes=False)), (note,))
 
 
@@ -94,11 +105,11 @@ def resumed_data(run: Run, found: Found, watch: Watcher | None) -> tuple[Data, L
     return data_of(opened, Split(run.choices, []), opened.fittings), run.ledger
 
 
-def _recovered(run: Run, at_hand: Found, watch: Watcher | None) -> Past | None:
+def _recovered(run: Run, at_hand: Found, watch: Watcher | None) -> Past:
     """A run of format 1 is split again, from its data as it was."""
     found = next(filter(partial(_is_data_of, run), _candidates(run, at_hand)), None)
     if found is None:
-        return None
+        raise _unknown(run, f"its data is no longer as it was at {run.record.data}")
     opened, choices, earlier = _opened_as_then(run, found, watch)
     ids = {key: opened.pools[part].ids[rows] for key, (part, rows) in choices.items()}
     none = np.zeros((0, 2), np.uint64)
@@ -130,13 +141,28 @@ def _opened_as_then(
 ) -> tuple[Opened, dict[str, Choice], Ledger]:
     tasks = _named_as_then(run, found, all_classes=True)
     opened = Opened(found, run.graph, tasks, run.preprocessing.inputs, watch)
-    earlier, weights = Ledger(), run.record.options.weights
-    with suppress(NetspecError):  # the run that it started from may be gone, or its data
-        parent = read_weights(weights).run if weights else None
-        if parent and parent.record.format == 1 and not os.path.samefile(parent, run):
-            past = _recovered(parent, found, watch)
-            earlier = past.ledger if past else earlier
+    parent = _parent(run)
+    earlier = _recovered(parent, found, watch).ledger if parent else Ledger()
     return opened, format_1.choices(opened.given(), run.recipe), earlier
+
+
+def _parent(run: Run) -> Run | None:
+    """The run that a run of format 1 started from. An `.h5` file came from an import."""
+    weights = run.record.options.weights
+    if not weights or weights.endswith(".h5"):
+        return None
+    with suppress(NetspecError):
+        parent = read_weights(weights).run
+        if not parent or (parent.record.format == 1 and not os.path.samefile(parent, run)):
+            return parent
+    raise _unknown(run, f"the run that it started from is no longer at {weights}")
+
+
+def _unknown(run: Run, cause: str) -> UnknownPastError:
+    return UnknownPastError(
+        f"{run.folder} has format 1, which does not list its examples, and {cause}",
+        help=f"put that back, or write its new place into {run.folder / RECORD}",
+    )
 
 
 def _as_format_1_split(run: Run, found: Found, watch: Watcher | None) -> tuple[Data, Ledger]:
@@ -173,24 +199,8 @@ def _named_as_then(run: Run, found: Found, all_classes: bool) -> list[Task]:
     return tasks
 
 
-def _check_is_no_copy(run: Run, found: Found, source: str) -> None:
-    """Data with its own test part or with other classes is taken to be new.
-
-    So is data far smaller than a run's that is gone, as when a run has come from elsewhere.
-    """
-    record, whole = run.record, found.parts.get("train")
-    if "test" in found.parts or whole is None:
-        return
-    labels = labels_of(whole, main_task(run.tasks)).array
-    has_other_classes = labels.dtype.kind == "U" and not np.isin(labels, record.class_names).any()
-    in_place = os.path.realpath(source) == os.path.realpath(record.data)
-    is_small = not is_there(record.data) and 2 * whole.size < record.examples["train"]
-    if in_place or not (has_other_classes or is_small):
-        raise DataError(
-            f"{source} may hold examples that the run in {run.folder} was trained on",
-            notes=[
-                "a run of format 1 does not list them, and its own data is no longer"
-                f" as it was at {record.data}"
-            ],
-            help="put that data back; or give examples that it has not seen as a test part",
-        )
+def _has_other_classes(run: Run, found: Found) -> bool:
+    labels = [labels_of(part, main_task(run.tasks)).array for part in found.parts.values()]
+    known = [name.casefold() for name in run.record.class_names]
+    are_names = all(each.dtype.kind == "U" for each in labels) and not "".join(known).isdecimal()
+    return are_names and not any(np.isin(np.strings.lower(each), known).any() for each in labels)

@@ -102,7 +102,8 @@ def load_data(
 ) -> Data:
     """For a new run, whose training part decides how all is scaled. Raises DataError."""
     fittings = [Fitting.of(node, recipe) for node in graph.inputs]
-    fittings[0] = fittings[0].model_copy(update={"columns": found.columns})
+    headers = {key: getattr(found, key) for key in ("columns", "label_columns", "group_column")}
+    fittings[0] = fittings[0].model_copy(update=headers)
     found = with_masks(found, fittings[0], watch)
     opened = Opened(found, graph, named_tasks(found, tasks, inherited), fittings, watch)
     split = splitter(opened.given())

@@ -42,8 +42,8 @@ def wanted_by(graph: Graph, tasks: Sequence[Task], options: Options) -> Wanted:
 def wanted_for(run: Run, label_column: str | None) -> Wanted:
     """For data that may be another than the run's own."""
     options = run.record.options.model_copy(update={"label_column": label_column})
-    columns = run.preprocessing.inputs[0].columns
-    return wanted_by(run.graph, run.tasks, options)._replace(columns=columns, needs_groups=False)
+    wanted = wanted_by(run.graph, run.tasks, options)._replace(needs_groups=False)
+    return wanted.named_as(run.preprocessing.inputs[0])
 
 
 def labels_of(examples: Examples, output: int) -> Labels:

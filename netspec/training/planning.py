@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from netspec.data.sources import absolute, read_source
 from netspec.data.splitting import split
 from netspec.diagnostics import DataError, TrainingError
 from netspec.ir.graph import Graph
+from netspec.ir.layers import BatchNorm
 from netspec.ir.recipe import Recipe
 from netspec.runs.folder import CHECKPOINT, RUNS, Options, Run, is_run
 from netspec.runs.matching import Loaded, labelled_nodes, match
@@ -110,8 +112,16 @@ def plan_run(
     source = absolute(recipe.data, base)
     wanted = wanted_by(graph, tasks, options)
     if trained := resumed.preprocessing if resumed else file and file.origin.preprocessing:
-        wanted = wanted._replace(columns=trained.inputs[0].columns)
+        wanted, was = wanted.named_as(trained.inputs[0]), trained.inputs[0].shape
+        if was[-1] != wanted.shape[-1] and prod(was) != prod(wanted.shape):
+            wanted = wanted._replace(columns=())
     found = read_source(recipe.data if arrays is None else arrays, wanted, base)
+    # Data without a header passes the earlier names on.
+    found = found._replace(
+        columns=found.columns or wanted.columns,
+        label_columns=found.label_columns or wanted.label_columns,
+        group_column=found.group_column or wanted.group_column,
+    )
     if resumed:
         data, ledger = resumed_data(resumed, found, watch)
         body = resumed.record.body
@@ -132,7 +142,22 @@ def plan_run(
     if recipe.patience and not data.validation:
         help = "leave it out, or raise `validation`"
         raise TrainingError("`patience` watches the validation part, which is empty", help=help)
-    return Plan(analysis, options, recipe, source, data, ledger, loaded, resumed, body)
+    plan = Plan(analysis, options, recipe, source, data, ledger, loaded, resumed, body)
+    _check_batch_norms(plan)
+    return plan
+
+
+def _check_batch_norms(plan: Plan) -> None:
+    """A last batch is filled up, so only the size of all batches counts."""
+    held = labelled_nodes(plan.graph, plan.options.freeze or ())
+    for node in plan.graph.nodes:
+        learns = not node.layer.is_frozen and (node.shares or node.name) not in held
+        if isinstance(node.layer, BatchNorm) and learns and plan.batch * prod(node.shape[:-1]) < 2:
+            raise TrainingError(
+                f"in batches of 1, `{node.name}` normalises a single value, which gives 0",
+                node.span,
+                help="train in larger batches; or freeze it, or use layernorm",
+            )
 
 
 def _body(graph: Graph, loaded: Loaded | None, recipe: Recipe) -> tuple[str, ...]:

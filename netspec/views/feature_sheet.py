@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import warnings
 from collections.abc import Iterator
 from math import ceil, sqrt
@@ -12,9 +13,9 @@ import numpy as np
 
 from netspec.data.examples import Array
 from netspec.diagnostics import NetspecError, listed
-from netspec.files import replacing
 from netspec.inference.forward import Forward, Result
 from netspec.ir.shapes import shape_text
+from netspec.signatures import write_signed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -88,9 +89,11 @@ def write_sheet(forward: Forward, net: str, path: Path) -> None:
     axes.set(xlim=(-0.03, width - 0.03), ylim=(height - 0.12, -0.12))
     axes.set_axis_off()
     axes.set_title(_title(forward, net), fontsize=13, pad=12, parse_math=False)
-    with replacing(path) as draft, warnings.catch_warnings():
+    drawn = io.BytesIO()
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(draft, dpi=120, bbox_inches="tight", format=path.suffix.lower()[1:])
+        figure.savefig(drawn, dpi=120, bbox_inches="tight", format=path.suffix.lower()[1:])
+    write_signed(path, drawn.getvalue())
 
 
 def _draw(axes: Axes, tile: Tile, left: float, top: float, points: float) -> None:

@@ -40,13 +40,6 @@ def test_an_image_file_is_the_same_as_its_array(tmp_path):
         assert found.ids[0] == survey_of(X).ids[0, 0]
 
 
-@pytest.mark.parametrize("width", [4, 100])
-def test_a_copy_with_fewer_digits_is_mostly_the_same(width):
-    x = RANDOM.normal(size=(300, width))
-    assert np.mean(survey_of(x.round(6)).ids[:, 1] == survey_of(x).ids[:, 1]) > 0.9
-    assert len(np.unique(survey_of(x).ids[:, 1])) == 300
-
-
 def test_small_differences_make_other_examples():
     signals = RANDOM.normal(size=(500, 8)) * 1e-6
     for batch in (signals, np.abs(signals), np.abs(signals) + np.eye(8)[0], np.eye(300)):

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import netspec
 from tests.importers.onnx_models import write_onnx
@@ -88,3 +89,21 @@ def test_standard_output_needs_no_suffix(cli):
     with Path("log.txt").open("w") as log:
         subprocess.run(command, stdout=log, check=True)
     assert Path("log.txt").read_text() == netspec.build("lenet5")
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        *(("draw m.onnx", f"a.{suffix}") for suffix in ("svg", "dot", "png", "pdf")),
+        *(("run conv_example matrix.txt", f"a.{suffix}") for suffix in ("svg", "jpg")),
+    ],
+)
+def test_a_picture_is_replaced_only_while_it_is_as_netspec_made_it(cli, command, name):
+    arguments, file = (*command.split(), "-o", name), Path(name)
+    assert [cli(*arguments).status for _ in range(2)] == [0, 0]
+    if file.suffix in (".png", ".jpg"):
+        Image.open(file).rotate(90).save(file)
+    else:
+        file.write_bytes(file.read_bytes().replace(b"1", b"2", 1))
+    mine = file.read_bytes()
+    assert (cli(*arguments).status, file.read_bytes()) == (1, mine)

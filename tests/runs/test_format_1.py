@@ -1,5 +1,6 @@
 """Run folders that release 0.1.0 wrote."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -48,6 +49,20 @@ def test_without_its_data_it_refuses_what_may_be_a_copy(run, tmp_path):
     record = moved / "run.json"
     record.write_text(record.read_text().replace("noise.npz", "gone.npz"))
     np.savez(tmp_path / "copy.npz", x=X, y=Y)
-    with pytest.raises(DataError, match="may hold examples that the run"):
-        netspec.evaluate(Run(moved), data=tmp_path / "copy.npz")
+    np.savez(tmp_path / "few.npz", x=X[:9], y=Y[:9])
+    np.savez(tmp_path / "parts.npz", x_train=X[:50], y_train=Y[:50], x_test=X[50:], y_test=Y[50:])
+    for name in ("copy.npz", "few.npz", "parts.npz"):
+        with pytest.raises(DataError, match="may hold examples that the run"):
+            netspec.evaluate(Run(moved), data=tmp_path / name)
     assert netspec.evaluate(moved, data=run.record.data).examples == run.evaluation.examples
+
+
+def test_without_the_run_that_it_started_from_it_refuses(run, tmp_path):
+    moved = Path(shutil.copytree(run.folder, tmp_path / "run"))
+    fields = json.loads((moved / "run.json").read_text())
+    fields["options"]["weights"] = str(tmp_path / "parent")
+    (moved / "run.json").write_text(json.dumps(fields))
+    with pytest.raises(DataError, match="the run that it started from is no longer at"):
+        netspec.evaluate(moved)
+    with pytest.raises(DataError, match="may hold examples"):
+        plan_run(run.graph, Options(data=run.record.data, weights=str(moved)), None)

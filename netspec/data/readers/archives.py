@@ -17,6 +17,12 @@ from netspec.data.part_names import PART_WORDS, part_in
 from netspec.diagnostics import DataError, listed
 from netspec.ir.shapes import Shape, shape_text
 
+_GROUP_KEYS = [
+    word + ending
+    for word in ("group", "patient", "subject", "recording")
+    for ending in ("s", "", "_id", "_ids")
+]
+
 
 def open_binary(path: Path) -> gzip.GzipFile | BufferedReader:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
@@ -31,13 +37,15 @@ def keyed_parts(arrays: Mapping[str, Any], source: object, wanted: Wanted) -> Fo
     """Keys are `x` and `y` or the net's own names, each alone or with `_train`, `_val`, `_test`."""
     inputs, outputs = wanted.inputs, wanted.outputs
     unused = {key.lower(): key for key in arrays}
+    is_told = wanted.group_column and wanted.needs_groups
+    group_keys = [wanted.group_column, *(() if is_told else _GROUP_KEYS)]
     parts = {}
     for part, words in PART_WORDS.items():
         forms = [form for word in words for form in (f"{{}}_{word}", f"{word}_{{}}")]
         forms += ["{}"] * (part == "train")
         x = _claim(unused, forms, [inputs, *[["x"]] * (len(inputs) == 1)])
         y = _claim(unused, forms, [outputs, ["y"]])
-        groups = _claim(unused, forms, [[wanted.group_column or "groups"]])
+        groups = _claim(unused, forms, [[key] for key in group_keys if key])
         if x and (y or not wanted.is_labelled):
             name = part_name(part, source) if part != "train" or "_" in x[0] else str(source)
             found = as_arrays(name, [arrays[k] for k in x], [arrays[k] for k in (*y, *groups)])
@@ -53,11 +61,7 @@ def keyed_parts(arrays: Mapping[str, Any], source: object, wanted: Wanted) -> Fo
             f" but the net needs {'`x` and `y`, or ' * (len(inputs) == 1)}{names}",
             help="for separate parts, end every key with _train, _val or _test",
         )
-    if (
-        wanted.group_column
-        and wanted.needs_groups
-        and all(p.groups is None for p in parts.values())
-    ):
+    if is_told and all(part.groups is None for part in parts.values()):
         raise DataError(f"{source} has no key `{wanted.group_column}`")
     if len(strays := [key for key in unused.values() if part_in(key) not in (None, *parts)]) > 1:
         raise DataError(

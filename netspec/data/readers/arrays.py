@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from netspec.data.examples import Array, Found, Wanted, as_arrays, part_name, reading
+from netspec.data.headers import trained_columns
 from netspec.data.part_names import PART_WORDS
 from netspec.data.readers.archives import keyed_parts
 from netspec.diagnostics import DataError
@@ -21,38 +22,77 @@ with the keys of an .npz file. For several inputs or outputs, `x` or `y` is a li
 def read_arrays(given: Arrays, wanted: Wanted) -> Found:
     name = "the data"
     if isinstance(given, Mapping):
-        with reading(name):
-            return keyed_parts({key: np.asarray(each) for key, each in given.items()}, name, wanted)
+        return read_mapping(given, wanted)
     if not isinstance(given, tuple | list) or len(given) not in (2, 3):
         raise DataError("the data is no pair (x, y) of arrays", help="give train(data=(x, y))")
     several = len(wanted.inputs) > 1
     if not all(_is_pair(each, several) for each in given):
         if len(given) != 2:
             raise DataError("the data has three items, which are no pairs (x, y)")
-        return Found({"train": _examples(name, given, wanted)}, columns=_columns(given[0], wanted))
-    wanted = wanted._replace(columns=_columns(given[0][0], wanted))
-    names = [*PART_WORDS] if len(given) == 3 else ["train", "test"]
-    pairs = zip(names, given, strict=True)
-    parts = {part: _examples(part_name(part, name), pair, wanted) for part, pair in pairs}
-    return Found(parts, columns=wanted.columns)
+        pairs = {"train": given}
+    else:
+        pairs = dict(
+            zip([*PART_WORDS] if len(given) == 3 else ["train", "test"], given, strict=True)
+        )
+    wanted = _named_by(*pairs["train"], wanted)
+    parts = {
+        part: _examples(part_name(part, name) if len(pairs) > 1 else name, pair, wanted)
+        for part, pair in pairs.items()
+    }
+    return _with_names(Found(parts), wanted)
+
+
+def read_mapping(given: Mapping[str, Any], wanted: Wanted) -> Found:
+    """By the keys of an .npz file."""
+    name = "the data"
+    xs, ys = (
+        [key for key in given if _is_key_of(key, names)]
+        for names in (("x", wanted.inputs[0]), ("y", wanted.outputs[0]))
+    )
+    wanted = _named_by(*(given[keys[0]] if keys else None for keys in (xs, ys)), wanted)
+    columns = dict.fromkeys(xs, wanted.columns) | dict.fromkeys(ys, wanted.label_columns)
+    with reading(name):
+        arrays = {key: by_columns(each, columns.get(key, ())) for key, each in given.items()}
+        return _with_names(keyed_parts(arrays, name, wanted), wanted)
 
 
 def by_columns(given: Any, columns: Sequence[str]) -> Array:
-    """As an array. A data frame that has those columns gives them, in that order."""
-    own, array = [*map(str, getattr(given, "columns", ()))], np.asarray(given)
-    if not _has_all(own, columns):
-        return array
-    array = array[:, [*map(own.index, columns)]]
-    return array.astype(float) if array.dtype == object else array
+    """As an array. A data frame, or a row of one, gives those columns in that order."""
+    own, array = _names(given), np.asarray(given)
+    places = trained_columns(columns, own, range(len(own)), "the data")
+    array = array if places is None else array[..., places]
+    if array.dtype == object and array.size:  # as pandas keeps text, and rows of mixed types
+        return array.astype(str if isinstance(array.flat[0], str) else float if own else object)
+    return array
 
 
-def _has_all(own: Sequence[str], columns: Sequence[str]) -> bool:
-    return 0 < len(columns) == len({*own} & {*columns})
+def _is_key_of(key: str, names: Sequence[str]) -> bool:
+    return any(f"_{name.lower()}_" in f"_{key.lower()}_" for name in names)
 
 
-def _columns(given: Any, wanted: Wanted) -> tuple[str, ...]:
-    own = (*map(str, getattr(given, "columns", ())),)
-    return wanted.columns if _has_all(own, wanted.columns) else own
+def _names(given: Any) -> tuple[str, ...]:
+    """Of a data frame's columns, or of a row's cells. Numbers from 0 are only places."""
+    index = getattr(given, "index", ()) if hasattr(given, "__array__") else ()
+    own = [*getattr(given, "columns", index if all(isinstance(n, str) for n in index) else ())]
+    return () if own == [*range(len(own))] else (*map(str, own),)
+
+
+def _named_by(x: Any, y: Any, wanted: Wanted) -> Wanted:
+    """With the names of those frames, unless a trained net's find them."""
+
+    columns, labels = (_names(each) if hasattr(each, "columns") else () for each in (x, y))
+    if not trained_columns(wanted.columns, columns, range(len(columns)), "the data"):
+        wanted = wanted._replace(columns=columns)
+    are_as_many = len(labels) == len(wanted.label_columns)
+    if are_as_many and trained_columns(
+        wanted.label_columns, labels, range(len(labels)), "the data"
+    ):
+        return wanted
+    return wanted._replace(label_columns=labels)
+
+
+def _with_names(found: Found, wanted: Wanted) -> Found:
+    return found._replace(columns=wanted.columns, label_columns=wanted.label_columns)
 
 
 def _is_pair(item: Any, several_inputs: bool) -> bool:
@@ -63,15 +103,12 @@ def _is_pair(item: Any, several_inputs: bool) -> bool:
 
 
 def _examples(name: str, pair: Sequence[Any], wanted: Wanted) -> Any:
-    def arrays(side: Any, count: int, columns: Sequence[str] = ()) -> list[Any]:
+    def arrays(side: Any, count: int, columns: Sequence[str]) -> list[Any]:
         is_several = count > 1 and isinstance(side, tuple | list) and len(side) == count
-        found = [by_columns(each, columns) for each in (side if is_several else [side])]
-        # pandas keeps text as objects.
-        return [
-            a.astype(str) if a.dtype == object and isinstance(a.flat[0], str) else a for a in found
-        ]
+        first, *others = side if is_several else [side]
+        return [by_columns(first, columns), *(by_columns(each, ()) for each in others)]
 
     with reading(name):
         x = arrays(pair[0], len(wanted.inputs), wanted.columns)
-        y = arrays(pair[1], len(wanted.outputs))
+        y = arrays(pair[1], len(wanted.outputs), wanted.label_columns)
     return as_arrays(name, x, y)

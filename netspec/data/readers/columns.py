@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netspec.data.examples import Array, Examples, Wanted, part_name
+from netspec.data.examples import Array, Examples, Found, Wanted, part_name
+from netspec.data.headers import places_of
 from netspec.data.part_names import part_in
 from netspec.data.readers.delimited import Row
 from netspec.diagnostics import DataError, did_you_mean, listed
@@ -18,11 +19,18 @@ _TARGET_HEADERS = ("label", "labels", "target", "y")
 _MORE_LABEL_HEADERS = ("classes", "tags", "activity", "class name", "label name", "class id")
 _INDEX = re.compile(r"|id|index|unnamed 0")
 _LIKELY_INDEX = re.compile(r"(.* )?(id|index|idx)|row|row (no|number)|no|nr")
-_GROUP = re.compile(r"(group|patient|subject|participant|recording|session|user|person)( id)?")
-_PERSON = re.compile(r"(patient|subject|participant|user|person)( id)?")
+_ID = "( ?(id|no|nr|num|number|name|code))?"
+_PERSON = re.compile(f"(patient|subject|participant|speaker|user|person){_ID}")
+_GROUP = re.compile(f"(group|recording|session){_ID}")
 _PART = re.compile(r"split|set|subset|part|partition|usage|dataset|data set")
-TIME = re.compile(r"t|step|sample|date|datetime|time|time ?(stamp|step|s|ms|sec)|seconds|ms")
+TIME = re.compile(
+    r"t|step|sample|date|seconds|ms|(date ?)?time( ?(stamp|step))?( ?([mnu]?s|sec|seconds|utc))?"
+)
 OPTION_HELP = "give --label-column with its name, its number from 1, `first` or `last`"
+
+
+class NoLabelsError(DataError):
+    """A table has examples alone."""
 
 
 class Roles(NamedTuple):
@@ -53,10 +61,17 @@ def roles_of(names: list[str], first: Row, wanted: Wanted, taken: Sequence[int] 
     words = [plain(name) for name in names]
     labels = _label_columns(path, names, width, wanted)
     free = [i for i in range(width) if i not in labels and i not in taken]
-    if wanted.group_column is not None and (
-        wanted.needs_groups or wanted.group_column.lower() in map(str.lower, names)
-    ):
-        group: int | None = column_of(path, names, width, wanted.group_column, "--group-column")
+    option = wanted.group_column or ""
+    by_place = (
+        not names
+        and wanted.is_labelled
+        and option.lower() in ("first", "last", *map(str, range(width + 1)))
+    )
+    is_named = bool(option) and (
+        wanted.needs_groups or by_place or option.lower() in map(str.lower, names)
+    )
+    if is_named:
+        group: int | None = column_of(path, names, width, option, "--group-column")
     else:
         # One person's sessions belong together too.
         kinds = (_PERSON, _GROUP) if words else ()
@@ -68,7 +83,7 @@ def roles_of(names: list[str], first: Row, wanted: Wanted, taken: Sequence[int] 
     ]
     doubtful = [i for i in others if words and _LIKELY_INDEX.fullmatch(words[i])]
     others = [i for i in others if i not in doubtful]
-    if group is not None and wanted.group_column is None and first.number(group) is not None:
+    if group is not None and not is_named and first.number(group) is not None:
         doubtful.append(group)
     return Roles(labels, group, part, others, doubtful)
 
@@ -79,6 +94,8 @@ def _label_columns(path: Path, names: list[str], width: int, wanted: Wanted) -> 
         words = [option] if option.strip().lower() in lower else option.split(",")
         if wanted.is_labelled or all(word.strip().lower() in lower for word in words):
             return [column_of(path, names, width, word, "--label-column") for word in words]
+    if wanted.label_columns and None not in (trained := places_of(wanted.label_columns, names)):
+        return [index for index in trained if index is not None]
     for known in (wanted.class_names, wanted.outputs):
         if known and {name.lower() for name in known} <= set(lower) and not known[0].isdecimal():
             return [lower.index(name.lower()) for name in known]
@@ -184,8 +201,16 @@ class Marked:
             for part in dict.fromkeys(self._parts)
         }
 
-    def notes(self, path: Path) -> list[str]:
-        roles, names = self._roles, self._names
-        if roles.group is None or not names:
-            return []
-        return [f"{path}: examples of one `{names[roles.group]}` stay in one part"]
+    def found(self, parts: dict[str, Examples], wanted: Wanted, notes: Sequence[str] = ()) -> Found:
+        roles, names, labels = self._roles, self._names, (*self.label_names,)
+        group = names[roles.group] if names and roles.group is not None else None
+        if group is not None:
+            notes = [*notes, f"{self._rows[0].path}: examples of one `{group}` stay in one part"]
+        return Found(
+            parts,
+            labels if len(labels) > len(wanted.outputs) else (),
+            (*notes,),
+            is_text=True,
+            label_columns=labels if names else (),
+            group_column=group,
+        )

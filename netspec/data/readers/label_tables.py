@@ -10,7 +10,7 @@ import numpy as np
 
 from netspec.data.examples import Examples, Found, Wanted
 from netspec.data.part_names import part_in
-from netspec.data.readers.columns import OPTION_HELP, Marked, Roles, roles_of
+from netspec.data.readers.columns import OPTION_HELP, Marked, NoLabelsError, Roles, roles_of
 from netspec.data.readers.delimited import Row, read_rows
 from netspec.data.readers.folders import entries, is_image, walk
 from netspec.diagnostics import DataError, counted, listed
@@ -99,8 +99,7 @@ def read_label_table(path: Path, wanted: Wanted) -> Found | None:
     parts = marked.parts(_files(rows, column, images, in_parts), wanted)
     if wanted.takes_flags:
         parts = {part: _with_rows_joined(each) for part, each in parts.items()}
-    class_names = tuple(marked.label_names) if len(roles.labels) > len(wanted.outputs) else ()
-    return Found(parts, class_names, tuple(marked.notes(path)), is_text=True)
+    return marked.found(parts, wanted)
 
 
 def _cell(row: Row, column: int) -> str:
@@ -149,7 +148,7 @@ def _with_labels(roles: Roles, names: list[str], first: Row, wanted: Wanted) -> 
     columns_text = listed(
         [f"`{names[i]}`" if names else i + 1 for i in roles.others[:8]] or ["none"], "and"
     )
-    raise DataError(
+    raise (DataError if roles.others else NoLabelsError)(
         f"{first.path}: the label column is ambiguous: beside the files it has {columns_text},"
         f" and the output `{wanted.outputs[0]}` has {counted(wanted.values, 'value')}",
         help=f"{OPTION_HELP}; or several, with commas between them",

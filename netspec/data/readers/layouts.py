@@ -7,6 +7,7 @@ from pathlib import Path
 from netspec.data.examples import Found, Wanted, reading
 from netspec.data.part_names import part_in
 from netspec.data.readers import archives
+from netspec.data.readers.columns import NoLabelsError
 from netspec.data.readers.folders import entries, read_class_folders, walk
 from netspec.data.readers.mask_folders import read_mask_folders
 from netspec.data.readers.tables import is_table, read_csv
@@ -73,11 +74,13 @@ def _read_tables(root: Path, tables: list[Path], wanted: Wanted) -> Found:
         raise DataError(f"{root} has the tables {names}", help="give the one that has the labels")
     found = read_csv(by_part.pop("train"), wanted)
     # The others are read by the names of the first one's columns.
-    wanted = wanted._replace(
-        columns=found.columns, class_names=found.class_names or wanted.class_names
-    )
+    wanted = wanted.named_as(found)._replace(class_names=found.class_names or wanted.class_names)
     for part, table in by_part.items():
-        other = read_csv(table, wanted).with_labels_as(found.class_names)
+        try:
+            other = read_csv(table, wanted).with_labels_as(found.class_names)
+        except NoLabelsError:
+            found = found._replace(notes=(*found.notes, f"{table} is left out: it has no labels"))
+            continue
         found = found._replace(parts=found.parts | {part or "": next(iter(other.parts.values()))})
     return found
 

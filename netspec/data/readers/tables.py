@@ -11,17 +11,20 @@ from pathlib import Path
 import numpy as np
 
 from netspec.data.examples import Found, Wanted
+from netspec.data.headers import trained_columns
 from netspec.data.readers.columns import (
     LABEL_HEADERS,
     OPTION_HELP,
     TIME,
     Marked,
+    NoLabelsError,
     Roles,
     plain,
     roles_of,
 )
 from netspec.data.readers.delimited import Row, as_narrow, read_rows
 from netspec.data.readers.label_tables import read_label_table
+from netspec.data.readers.times import time_ranks
 from netspec.data.readers.windows import classes_without_window, windows_of
 from netspec.diagnostics import DataError, counted, listed
 
@@ -58,14 +61,19 @@ def read_csv(path: Path, wanted: Wanted) -> Found:
         notes.append(f"{path}: column {left_out} left out, as neither label nor input")
 
     numbers, marked = [], Marked(roles, names)
+    clocks = (i for i in others if by_step and _is_time(names[i], first.cells[i]))
+    times: dict[int, list[float | str]] = {i: [] for i in clocks}
     for row in rows:
+        for column, cells in times.items():
+            cells.append(row.cells[column].strip() if (at := row.number(column)) is None else at)
         numbers.append(as_narrow(row.numbers(columns)))
         marked.add(row)
     are_whole = all(row.dtype != np.float32 for row in numbers)
     values = np.stack(numbers) if are_whole else np.stack(numbers, dtype=np.float32)
     parts = marked.parts(values, wanted)
     if by_step:
-        stepwise, parts = parts, {part: windows_of(steps, wanted) for part, steps in parts.items()}
+        stepwise, order = parts, time_ranks([*times.values()])
+        parts = {part: windows_of(steps, wanted, order) for part, steps in stepwise.items()}
         if lost := classes_without_window([*stepwise.values()], [*parts.values()]):
             shown = listed((f"`{name}`" for name in lost[:5]), "and")
             raise DataError(
@@ -74,13 +82,8 @@ def read_csv(path: Path, wanted: Wanted) -> Found:
             )
         count = counted(sum(part.size for part in parts.values()), "window")
         notes.append(f"{path}: a row for each time step, cut into {count} of {wanted.shape[0]:,}")
-    return Found(
-        parts,
-        tuple(marked.label_names) if len(roles.labels) > len(wanted.outputs) else (),
-        (*notes, *marked.notes(path)),
-        is_text=True,
-        columns=tuple(names[i] for i in columns) if names else (),
-    )
+    found = marked.found(parts, wanted, notes)
+    return found._replace(columns=tuple(names[i] for i in columns) if names else ())
 
 
 def _may_name_images(path: Path, wanted: Wanted) -> bool:
@@ -98,6 +101,10 @@ def _too_narrow(first: Row) -> DataError:
     )
 
 
+def _is_time(name: str, cell: str) -> bool:
+    return bool(TIME.fullmatch(plain(name)) or re.match(r"\d{4}-\d\d-\d\d", cell))
+
+
 def _fit(columns: int, wanted: Wanted) -> bool:
     shape = wanted.shape
     return columns in (prod(shape), prod(shape[:-1])) or (len(shape) == 2 and columns == shape[1])
@@ -108,16 +115,10 @@ def _input_columns(
 ) -> tuple[list[int], bool]:
     """Them, and whether they are the channels of one time step."""
     shape, columns = wanted.shape, roles.others
-    if names and wanted.columns and len(set(wanted.columns)) == len(wanted.columns):
-        places = {name.lower(): index for index, name in enumerate(names)}
-        found = [places.get(name.lower()) for name in wanted.columns]
-        if None not in found:
-            columns = [index for index in found if index is not None]
-        elif 2 * found.count(None) < len(found) or any(
-            index not in (None, place) for index, place in zip(found, columns, strict=False)
-        ):
-            missing = wanted.columns[found.index(None)]
-            raise DataError(f"{first.path} has no column `{missing}`, which the net was trained on")
+    if named := trained_columns(wanted.columns, names, columns, first.path):
+        for label in (names[i] for i in roles.labels if i in named):
+            raise DataError(f"{first.path}: `{label}` is an input of the trained net, and no label")
+        return named, len(shape) == 2 and shape[0] > 1 and len(named) == shape[1]
     timeless = [i for i in columns if not (names and TIME.fullmatch(plain(names[i])))]
     if len(shape) == 2 and shape[0] > 1 and len(columns) != prod(shape):
         channels = [i for i in timeless if first.number(i) is not None]
@@ -153,6 +154,10 @@ def _with_inferred_label(
     columns = [i for i in roles.others if not (names and TIME.fullmatch(plain(names[i])))]
     if len(columns) < 2:
         raise _too_narrow(first)
+    if named := trained_columns(wanted.columns, names, columns, first.path):
+        columns = [i for i in columns if i not in named]
+        if not columns:
+            raise NoLabelsError(f"{first.path} has the net's inputs, but no column of labels")
     label = _inferred_label(first.path, (columns[0], columns[-1]), wanted)
     roles = roles._replace(labels=[label], others=[i for i in roles.others if i != label])
     return roles, *_input_columns(names, first, roles, wanted)
@@ -246,6 +251,8 @@ def _inferred_label(path: Path, ends: tuple[int, int], wanted: Wanted) -> int:
     text = [values == {None} for values in seen]
     numbers = set(range(wanted.classes or wanted.values))
     classes = [len(values) > 1 and values <= numbers for values in seen]
+    if ends[0] == ends[1]:
+        return ends[0]
     for fits in (text, classes):
         if fits[0] != fits[1]:
             return ends[fits.index(True)]

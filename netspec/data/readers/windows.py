@@ -6,19 +6,19 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from netspec.data.digests import digest
 from netspec.data.examples import Array, Examples, Wanted
-from netspec.data.survey import digest
+from netspec.data.readers.row_marks import row_marks
 from netspec.diagnostics import DataError
 
-_STRETCH = 16
-_LEAST_CHANGES = 12
-_STRETCHES_KEPT = 8
+_IN_ORDER = 0.8
 
 
-def windows_of(steps: Examples, wanted: Wanted) -> Examples:
+def windows_of(steps: Examples, wanted: Wanted, times: Array | None = None) -> Examples:
     """Windows lie within one group. Without groups, they lie within pieces that serve as such.
 
-    So windows that overlap always share a group, and with it a part.
+    So windows that overlap always share a group, and with it a part. `times` has the order
+    in time of all the table's rows.
     """
     length = wanted.shape[0]
     names = np.zeros(steps.size, int) if steps.groups is None else steps.groups
@@ -27,6 +27,8 @@ def windows_of(steps: Examples, wanted: Wanted) -> Examples:
     assert steps.places is not None
     # Where a part's rows do not follow one another in the file, its series breaks off.
     breaks = (names[1:] != names[:-1]) | ((np.diff(steps.places) != 1) & (steps.groups is None))
+    if times is not None:
+        breaks = _with_restarts(breaks, steps, times[steps.places], length)
     changes = _label_changes(steps, wanted)
     if _covered(breaks | changes, length) >= _covered(breaks, length) / 2:
         breaks |= changes  # most windows can have one label throughout
@@ -45,26 +47,27 @@ def windows_of(steps: Examples, wanted: Wanted) -> Examples:
     firsts, numbers = np.array(starts).T
     rows = firsts[:, None] + np.arange(length)
     labels = tuple(_window_labels(each[rows], wanted) for each in steps.labels)
-    groups = (
-        np.strings.add(steps.name, numbers.astype(str)) if steps.groups is None else names[firsts]
-    )
-    stretches = _stretches(values, rows) if labels and length >= _STRETCH else None
-    return Examples(steps.name, (values[rows],), labels, groups, steps.places[firsts], stretches)
+    groups = names[firsts]
+    if steps.groups is None:  # by content, which tells them from the pieces of another series
+        groups = np.array([digest(values[a:b].astype(np.float32)) for a, b in pieces], "u8")[
+            numbers
+        ]
+    marks = row_marks(values)[rows].reshape(len(rows), -1) if labels else None
+    return Examples(steps.name, (values[rows],), labels, groups, steps.places[firsts], marks)
 
 
-def _stretches(values: Array, rows: Array) -> Array:
-    """For each window, the least digests of its runs of rows: windows that overlap share some.
-
-    A run that is nearly flat, or that the series has twice, could be anywhere, and gets 0.
-    """
-    floats = np.ascontiguousarray(values, np.float32)
-    starts = range(len(floats) - _STRETCH + 1)
-    marks = np.array([digest(floats[i : i + _STRETCH]) for i in starts], np.uint64)
-    changes = sliding_window_view(np.diff(floats, axis=0).any(axis=1), _STRETCH - 1).sum(axis=1)
-    _, places, counts = np.unique(marks, return_inverse=True, return_counts=True)
-    marks[(counts[places] > 1) | (changes < _LEAST_CHANGES)] = none = np.iinfo(np.uint64).max
-    least = np.sort(marks[rows[:, : rows.shape[1] - _STRETCH + 1]], axis=1)[:, :_STRETCHES_KEPT]
-    return np.asarray(least * (least != none))
+def _with_restarts(breaks: Array, steps: Examples, times: Array, length: int) -> Array:
+    """Where the time goes back, another series begins; unless that leaves too few windows."""
+    back = (np.diff(times) < 0) & ~breaks
+    if _covered(breaks | back, length) < _covered(breaks, length) * _IN_ORDER:
+        assert steps.places is not None
+        raise DataError(
+            f"the rows of {steps.name} are not in order of time: it goes back {back.sum():,} times,"
+            f" first in row {steps.places[back.argmax() + 1] + 1:,} below the header",
+            help="sort them from the earliest; or name the column that tells series apart"
+            " with --group-column",
+        )
+    return np.asarray(breaks | back)
 
 
 def classes_without_window(steps: Sequence[Examples], windows: Sequence[Examples]) -> list[str]:

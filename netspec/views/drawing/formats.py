@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from netspec.files import replacing
+from netspec.signatures import write_signed
 from netspec.views.drawing.canvas import Picture
 
 
@@ -23,6 +23,4 @@ PICTURE_FORMATS: dict[str, Callable[[Picture], bytes]] = {
 
 
 def write_picture(picture: Picture, path: Path) -> None:
-    data = PICTURE_FORMATS[path.suffix.lower()](picture)
-    with replacing(path) as draft:
-        draft.write_bytes(data)
+    write_signed(path, PICTURE_FORMATS[path.suffix.lower()](picture))
