@@ -10,7 +10,9 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.measuring import NETSPEC, PEERS, Finding, interleave, process, ratio, seconds
-from netspec.data.survey import survey_of
+from netspec.data.examples import Examples
+from netspec.data.pools import Pool
+from netspec.data.preprocessing import Fitting
 
 _PHOTOS = Path(__file__).with_name("nets") / "photos.net"
 _SEGMENTER = """
@@ -82,7 +84,7 @@ def identifying(folder: Path, rounds: int) -> Iterator[Finding]:
         for number in range(rounds):
             runs.append(process(*train, "--out", folder / f"{name}-{number}").seconds)
             start = time.perf_counter()
-            survey_of(x)
+            Pool(Examples(name, (x,), ()), [Fitting(name="x", shape=(28, 28, 1))], None)
             looks.append(time.perf_counter() - start)
         work = f"Identifying 60,000 images, {name}, over one epoch of `lenet_keras`"
         yield ratio(work, looks, runs, at_most=0.05)

@@ -28,9 +28,9 @@ def lenet5_table() -> str:
 
 def main(root: Path = ROOT) -> None:
     images = root / "docs" / "images"
-    netspec.draw("lenet5", images / "lenet5.svg", style="maps")
-    netspec.draw("alexnet", images / "alexnet.svg", style="maps")
-    netspec.draw(netspec.load("resnet", depth=152), images / "resnet152.svg")
+    netspec.draw("lenet5", images / "lenet5.svg", style="maps", force=True)
+    netspec.draw("alexnet", images / "alexnet.svg", style="maps", force=True)
+    netspec.draw(netspec.load("resnet", depth=152), images / "resnet152.svg", force=True)
 
     before, _, rest = (root / "README.md").read_text(encoding="utf-8").partition(START)
     _, found, after = rest.partition(END)

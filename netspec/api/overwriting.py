@@ -91,7 +91,7 @@ def _worth_keeping(file: Path, new: bytes | None) -> str:
     if _kept_by_run(file.resolve()):
         return "belongs to a run"
     if file.suffix.lower() in SUFFIXES:
-        return "" if is_signed(file) else "is not as netspec made it"
+        return "" if is_signed(file) else "was not made by netspec or was edited"
     if (beginning := _REMADE.get(file.suffix.lower())) is None:
         return "exists with other content"
     return "" if re.search(beginning, old[:_BEGINNING]) else "was not made by netspec"

@@ -28,15 +28,19 @@ def mixed(words: Array) -> Array:
     """Each bit of a 64-bit word comes to depend on all the others."""
     for shift in (32, 29):
         words = (words ^ (words >> np.uint64(shift))) * _ODD
-    return words ^ (words >> np.uint64(32))
+    return np.asarray(words ^ (words >> np.uint64(32)))
+
+
+def distinct(*arrays: Array) -> Array:
+    """Their digests, each once. Sorting is many times as fast as `np.unique`'s hashing."""
+    digests = np.sort(np.concatenate(arrays, axis=None))
+    return np.asarray(digests[np.append(True, digests[1:] != digests[:-1])[: len(digests)]])
 
 
 def row_digests(words: Array) -> Array:
     """Of each row of an array of whole numbers, for rows too short to digest one by one."""
-    found = np.zeros(len(words), np.uint64)
-    for column in words.T:
-        found = mixed(found + column.astype(np.uint64) + _ODD)
-    return found
+    factors = mixed(np.arange(1, words.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    return mixed(words.astype(np.uint64) @ factors + _ODD)
 
 
 def group_digests(names: Array) -> Array:
@@ -69,10 +73,10 @@ def rounding_digests(inputs: Sequence[Array], exact: Array, others: Array) -> li
     def cells(side: float, shift: float = 0.5) -> Array:
         return mixed(row_digests(np.floor(points / side + shift).astype(np.int64)) + others)
 
-    columns, different = [], len(np.unique(exact))
+    columns, different = [], len(distinct(exact))
     for number, side in enumerate(_SIDES):
         wide = side * _ROOM ** (1 / min(values, _AXES))
-        fine, coarse = (len(np.unique(cells(each))) for each in (side, wide))
+        fine, coarse = (len(distinct(cells(each))) for each in (side, wide))
         if _MOST_COPIES * fine >= different and coarse >= _NEARLY_ALL * fine:
             grids = range(number * _GRIDS, (number + 1) * _GRIDS)
             columns += [cells(side, (grid + 0.5) / _GRIDS) + np.uint64(grid) for grid in grids]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netspec.data.digests import distinct
 from netspec.data.examples import Array
 
 _NONE = np.zeros(0, np.uint64)
@@ -20,8 +21,8 @@ class Ledger(NamedTuple):
 
     def after(self, train: Array, validation: Array, test: Array) -> "Ledger":
         """With one more run, on examples of these identities."""
-        trained = np.union1d(self.trained, train)
-        validated = np.setdiff1d(np.union1d(self.validated, validation), np.union1d(trained, test))
+        trained, validated = distinct(self.trained, train), distinct(self.validated, validation)
+        validated = validated[~among(validated[:, None], np.append(trained, test))]
         digests = test.ravel()
         return Ledger(trained, validated, digests[np.sort(np.unique(digests, True)[1])])
 

@@ -134,7 +134,12 @@ class Scaling(BaseModel):
             )
         factor, offset = ((high - low) / std).tolist(), ((low - mean) / std).tolist()
         return self.model_copy(
-            update={"bgr": layer.bgr, "factor": (*factor,), "offset": (*offset,)}
+            update={
+                "bgr": layer.bgr,
+                "factor": (*factor,),
+                "offset": (*offset,),
+                "is_standardised": False,
+            }
         )
 
     def for_net(self, levels: Any, flip: Callable[..., Any], tensor: Callable[..., Any]) -> Any:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netspec.data.digests import distinct
 from netspec.data.examples import Array
 from netspec.data.ledger import Ledger, among, seen_help, with_groups
 from netspec.diagnostics import DataError, counted
@@ -49,7 +50,7 @@ def split(given: Mapping[str, Given], recipe: Recipe, earlier: Ledger) -> Split:
     parts, notes = _apart(given, earlier)
     whole, rows = given["train"], parts["train"].rows
     groups, strata = _together(whole)
-    if copies := len(rows) - len(np.unique(whole.ids[rows, 0])):
+    if copies := len(rows) - len(distinct(whole.ids[rows, 0])):
         notes.append(f"{whole.name} repeats {counted(copies, 'example')}; equal ones share a part")
     for part, share, had in (
         ("test", TEST_SHARE, earlier.tested),

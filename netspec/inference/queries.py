@@ -77,7 +77,8 @@ def check_targets(queries: Sequence[Files | Rows], wishes: Wishes, force: bool) 
             if path.exists() and not (force or is_signed(path)):
                 help = "name another folder, or replace such files with --force"
                 raise NetspecError(
-                    f"{path} is not as netspec made it, and would be overwritten", help=help
+                    f"{path} was not made by netspec or was edited, and would be overwritten",
+                    help=help,
                 )
 
 

@@ -34,7 +34,7 @@ def read_arrays(given: Arrays, wanted: Wanted) -> Found:
         pairs = dict(
             zip([*PART_WORDS] if len(given) == 3 else ["train", "test"], given, strict=True)
         )
-    wanted = _named_by(*pairs["train"], wanted)
+    wanted = _named_by(pairs["train"][0], pairs["train"][1], wanted)
     parts = {
         part: _examples(part_name(part, name) if len(pairs) > 1 else name, pair, wanted)
         for part, pair in pairs.items()
@@ -49,7 +49,8 @@ def read_mapping(given: Mapping[str, Any], wanted: Wanted) -> Found:
         [key for key in given if _is_key_of(key, names)]
         for names in (("x", wanted.inputs[0]), ("y", wanted.outputs[0]))
     )
-    wanted = _named_by(*(given[keys[0]] if keys else None for keys in (xs, ys)), wanted)
+    x, y = (given[keys[0]] if keys else None for keys in (xs, ys))
+    wanted = _named_by(x, y, wanted)
     columns = dict.fromkeys(xs, wanted.columns) | dict.fromkeys(ys, wanted.label_columns)
     with reading(name):
         arrays = {key: by_columns(each, columns.get(key, ())) for key, each in given.items()}
