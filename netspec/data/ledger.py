@@ -9,6 +9,7 @@ from netspec.data.digests import distinct
 from netspec.data.examples import Array
 
 _NONE = np.zeros(0, np.uint64)
+_FEW_GROUPS = 2
 
 
 class Ledger(NamedTuple):
@@ -51,9 +52,27 @@ def among(ids: Array, digests: Array) -> Array:
     return np.asarray((known[places] == ids).any(axis=1))
 
 
-def with_groups(seen: Array, groups: Array | None) -> Array:
-    """A group of which the model has seen one example counts as seen."""
-    return seen if groups is None else np.isin(groups, groups[seen])
+def telling(ids: Array, groups: Array | None) -> Array:
+    """The digests that tie an example's group to others.
+
+    An example that many groups have, such as an idle stretch, ties none.
+    """
+    if groups is None:
+        return ids
+    _, contents = np.unique(ids[:, 0], return_inverse=True)
+    _, members = np.unique(groups, return_inverse=True)
+    owners = np.bincount(distinct(contents * len(ids) + members) // len(ids))
+    common = owners[contents] > _FEW_GROUPS
+    common &= np.isin(members, members[~common])  # a group of nothing else is a copy
+    return np.where(common[:, None], groups[:, None].astype(np.uint64), ids)
+
+
+def seen_in(ids: Array, groups: Array | None, digests: Array) -> Array:
+    """As `among`, but a group of which the model has seen one example counts as seen."""
+    seen = among(ids, digests)
+    if groups is None or not seen.any():
+        return seen
+    return seen | np.isin(groups, groups[among(telling(ids, groups), digests)])
 
 
 def seen_help(groups: Array | None) -> str:

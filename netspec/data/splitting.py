@@ -7,7 +7,7 @@ import numpy as np
 
 from netspec.data.digests import distinct
 from netspec.data.examples import Array
-from netspec.data.ledger import Ledger, among, seen_help, with_groups
+from netspec.data.ledger import Ledger, among, seen_help, seen_in, telling
 from netspec.diagnostics import DataError, counted
 from netspec.ir.recipe import Recipe
 
@@ -49,7 +49,8 @@ def split(given: Mapping[str, Given], recipe: Recipe, earlier: Ledger) -> Split:
         raise DataError(f"there is only {next(iter(given.values())).name}, and no training part")
     parts, notes = _apart(given, earlier)
     whole, rows = given["train"], parts["train"].rows
-    groups, strata = _together(whole)
+    ties = telling(whole.ids, whole.groups)
+    groups, strata = _together(whole._replace(ids=ties))
     if copies := len(rows) - len(distinct(whole.ids[rows, 0])):
         notes.append(f"{whole.name} repeats {counted(copies, 'example')}; equal ones share a part")
     for part, share, had in (
@@ -58,13 +59,18 @@ def split(given: Mapping[str, Given], recipe: Recipe, earlier: Ledger) -> Split:
     ):
         if part in parts or not share:
             continue
-        ids = whole.ids[rows]
+        ids = ties[rows]
         readiness = np.full(len(rows), _NEW)
         readiness[among(ids, np.concatenate([earlier.tested, earlier.validated]))] = _HAD_ANOTHER
         readiness[among(ids, had)] = _HAD_THE_PART
         readiness[among(ids, earlier.trained)] = _NEVER
         kept, held = hold_out(strata[rows], share, recipe.seed, groups[rows], readiness)
         seen = int((readiness == _NEVER).sum())
+        if ties is not whole.ids:
+            trained = np.append(whole.ids[rows[kept]], earlier.trained)
+            if (common := among(whole.ids[rows[held]], trained)).any():
+                held, count = held[~common], counted(int(common.sum()), "example")
+                notes.append(f"{count} of the {part} part left out, as training has the same")
         if len(held):
             parts[part], rows = Choice("train", rows[held]), rows[kept]
         elif part == "test" or not seen:
@@ -87,9 +93,7 @@ def _apart(given: Mapping[str, Given], earlier: Ledger) -> Split:
                 causes[f"of a group in the {later} part"] = np.isin(groups, others[choice.rows])
             causes[f"also in the {later} part"] = among(ids, given[later].ids[choice.rows])
         if part != "train":
-            causes["what the weights were trained on"] = with_groups(
-                among(ids, earlier.trained), groups
-            )
+            causes["what the weights were trained on"] = seen_in(ids, groups, earlier.trained)
         kept = np.ones(len(ids), bool)
         for cause, found in causes.items():
             if count := int((found & kept).sum()):

@@ -13,8 +13,8 @@ _CHUNK = 2**17
 # What people divide pixels by. A copy that was divided so is the same example.
 _DIVISORS = (1, 255, 256)
 _ROUNDING = np.float32(3e-7)
-# So many values do not all lie within four decimals of a pixel's by chance.
-_MANY_VALUES, _FOUR_DECIMALS = 64, 5.1e-5
+# So many grey values do not all lie within three decimals of a pixel's by chance.
+_MANY_GREYS, _THREE_DECIMALS = 16, 5.1e-4
 _SAMPLE = 32
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -112,19 +112,24 @@ def _canonical(chunk: Array, extremes: Array) -> list[Array]:
     found: dict[int, Array] = {}
     open_rows = low >= 0
     for divisor in _DIVISORS:
-        # Rows of 0 and 1 are left to 255. The greatest value alone rules most others out.
-        top, slack = high * divisor, divisor * _FOUR_DECIMALS * (chunk.shape[1] >= _MANY_VALUES)
-        is_whole = np.abs(top - np.rint(top)) < 1e-3 + slack
-        fits = is_whole & (top < 255.5) & ((top > 1.5) | (high == 0))
+        # Rows of 0 and 1 are left to 255. A few values rule most others out.
+        top, slack = high * divisor, divisor * _THREE_DECIMALS
+        few = np.column_stack([top, chunk[:, :: 1 + chunk.shape[1] // 4] * np.float64(divisor)])
+        are_whole = (np.abs(few - np.rint(few)) < 1e-3 + slack).all(axis=1)
+        fits = are_whole & (top < 255.5) & ((top > 1.5) | (high == 0))
         if (places := np.flatnonzero(open_rows & fits)).size:
             scaled = chunk[places] * np.float32(divisor)
             whole = np.rint(scaled)
             scaled -= whole
-            exact = (np.abs(scaled, out=scaled) <= whole * _ROUNDING + slack).all(axis=1)
+            exact = np.asarray((np.abs(scaled, out=scaled) <= whole * _ROUNDING).all(axis=1))
+            for row in np.flatnonzero(~exact & (divisor > 1)).tolist():
+                greys = np.count_nonzero((whole[row] > 0) & (whole[row] < whole[row].max()))
+                exact[row] = greys >= _MANY_GREYS and scaled[row].max() <= slack
             found.update(zip(places[exact].tolist(), whole.astype(np.uint8)[exact], strict=True))
             open_rows[places[exact]] = False
     # Adding 0 makes −0 the same as 0.
-    return [found[i] if i in found else row + np.float32(0) for i, row in enumerate(chunk)]
+    floats = chunk + np.float32(0) if len(found) < len(chunk) else chunk
+    return [found.get(index, row) for index, row in enumerate(floats)]
 
 
 def _once(pixels: Array) -> Array:

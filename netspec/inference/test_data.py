@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netspec.data.digests import digest
+from netspec.data.digests import digest, group_digests
 from netspec.data.examples import Array, Examples, Found, are_files, reading
 from netspec.data.file_cache import Watcher
-from netspec.data.ledger import Ledger, among, seen_help, with_groups
+from netspec.data.ledger import Ledger, among, seen_help, seen_in
 from netspec.data.parts import Part
 from netspec.data.pools import Pool
 from netspec.data.sources import Source, name_of, read_source
@@ -75,7 +75,8 @@ def _unseen(
     """Opens them, but for the files that the model is known to have been trained on."""
     ledger, count = past.ledger, examples.size
     if are_files(paths := examples.inputs[0]):
-        seen = with_groups(among(_file_digests(paths), ledger.trained), examples.groups)
+        groups = None if examples.groups is None else group_digests(examples.groups)
+        seen = seen_in(_file_digests(paths), groups, ledger.trained)
         examples = examples.take(np.flatnonzero(~seen))
     if not examples.size:
         return None, np.zeros(0, int)
@@ -85,7 +86,7 @@ def _unseen(
 
 def _rows(pool: Pool, ledger: Ledger, key: str, had_trained: bool) -> Array:
     ids = pool.ids
-    seen = with_groups(among(ids, ledger.trained), pool.groups)
+    seen = seen_in(ids, pool.groups, ledger.trained)
     if key != "train":
         return np.flatnonzero(~seen)
     # In a copy of the run's own data, those that steered the training are no test either.

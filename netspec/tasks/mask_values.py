@@ -48,7 +48,18 @@ class MaskValues(NamedTuple):
         ):
             help = "write them as in training, where 255 is left out"
             raise DataError(f"{labels.where} has masks of 0 and 255, and not of 0 and 1", help=help)
-        return array if isinstance(array, MaskColumn) else self.numbered(array)
+        if not isinstance(array, MaskColumn):
+            return self.numbered(array)
+        own, other = (
+            {bytes(palette[3 * code : 3 * code + 3]): code for code in self.codes}
+            for palette in (self.palette, array.palette)
+        )
+        if any(colour and own.get(colour, code) != code for colour, code in other.items()):
+            raise DataError(
+                f"{labels.where} has masks with a palette in another order than in training",
+                help="save them with the palette of the training masks",
+            )
+        return array
 
     def numbered(self, codes: Array) -> Array:
         if codes.max() < 256:

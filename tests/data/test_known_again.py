@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from netspec import DataError, TrainingError
 from netspec.data.examples import Examples, Wanted
@@ -14,6 +15,7 @@ from netspec.data.single import read_example
 from netspec.data.splitting import Given, split
 from netspec.ir.recipe import Recipe
 from tests.data.helpers import classifier, contents, load, load_test, npz
+from tests.data.test_layouts import CLASSES, COLOURS, SEGMENTER, pairs
 from tests.data.test_misreadings import Frame
 
 RANDOM = np.random.default_rng(0)
@@ -41,14 +43,20 @@ def test_a_copy_with_fewer_decimals_is_the_same_and_no_other_example_is(width, d
     assert not among(ids_of(others), ids_of(x)).any()
 
 
-def test_divided_pixels_with_four_decimals_are_the_pixels():
+def test_divided_pixels_with_three_decimals_are_the_pixels():
     x = RANDOM.integers(0, 256, (50, 64), np.uint8)
-    assert among(ids_of((x / 255).round(4)), ids_of(x)).all()
+    assert among(ids_of((x / 255).round(3)), ids_of(x)).all()
 
 
 @pytest.mark.parametrize(
     ("offset", "size"),
-    [([101_325] + [0] * 39, 1), ([48.137, 11.575], 0.01), ([0] * 8, 1e-5), ([0], 1)],
+    [
+        ([101_325] + [0] * 39, 1),
+        ([48.137, 11.575], 0.01),
+        ([0] * 8, 1e-5),
+        ([0], 1),
+        ([1] * 99, 1e-5),
+    ],
 )
 def test_examples_that_lie_close_together_stay_different(offset, size):
     x, others = offset + size * RANDOM.normal(size=(2, 500, len(offset)))
@@ -73,6 +81,14 @@ def test_other_examples_of_a_trained_group_are_not_scored(tmp_path, header, opti
     trained = load(patients(tmp_path / "a.csv", header), ROWS, group_column=option)
     scored = load_test(patients(tmp_path / "b.csv", header, "{}"), trained, ROWS, seen=True)
     assert {*contents(scored)[0][:, 0]} == {*contents(trained.test)[0][:, 0]}
+
+
+def test_a_blank_that_every_group_has_joins_none_and_is_not_scored(tmp_path):
+    x = RANDOM.normal(size=(120, 3)) * (np.arange(120) % 4 > 0)[:, None]
+    data = npz(tmp_path, x=x, y=np.arange(120) % 2, patients=np.arange(120) // 4)
+    trained = load(data, ROWS)
+    for part in (trained.test, load_test(data, trained, ROWS, seen=True)):
+        assert contents(part)[0].any(axis=1).tolist() == [True] * 9
 
 
 def test_a_later_run_holds_out_no_group_that_an_earlier_one_trained_on(tmp_path):
@@ -183,6 +199,18 @@ def test_frames_of_labels_and_frames_in_a_mapping_go_by_name():
     for given in ((x, y), {"x_train": x, "y_train": y}):
         found = read_arrays(given, wanted).parts["train"]
         assert found.inputs[0].tolist() == found.labels[0].tolist() == [[2, 1], [4, 3]]
+
+
+def test_masks_whose_palette_has_the_classes_in_another_order(tmp_path):
+    def folder(name, shift):
+        masks = [Image.fromarray((classes + shift) % 3) for classes in CLASSES]
+        for mask in masks:
+            mask.putpalette(np.roll(COLOURS, shift, axis=0).tobytes())
+        return pairs(tmp_path / name, masks)
+
+    trained = load(folder("a", 0), SEGMENTER.format(3))
+    with pytest.raises(DataError, match="palette in another order"):
+        load_test(folder("b", 1), trained, SEGMENTER.format(3))
 
 
 def test_batch_norm_needs_more_than_one_value(tmp_path):
