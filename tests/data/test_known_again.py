@@ -14,9 +14,11 @@ from netspec.data.readers.tables import read_csv
 from netspec.data.single import read_example
 from netspec.data.splitting import Given, split
 from netspec.ir.recipe import Recipe
+from netspec.tasks import Labels, tasks_of
 from tests.data.helpers import classifier, contents, load, load_test, npz
 from tests.data.test_layouts import CLASSES, COLOURS, SEGMENTER, pairs
 from tests.data.test_misreadings import Frame
+from tests.support import net
 
 RANDOM = np.random.default_rng(0)
 ROWS = classifier("3", 2)
@@ -211,6 +213,13 @@ def test_masks_whose_palette_has_the_classes_in_another_order(tmp_path):
     trained = load(folder("a", 0), SEGMENTER.format(3))
     with pytest.raises(DataError, match="palette in another order"):
         load_test(folder("b", 1), trained, SEGMENTER.format(3))
+
+
+def test_the_units_of_a_trained_regression_keep_their_names():
+    graph = net("input(3); dense(2); train(loss=mse)")
+    (task,) = tasks_of(graph, graph.recipe)
+    named = task.named([Labels("a", np.ones((4, 2)))], ("width", "height"), ("height", "width"))
+    assert named.class_names == ("height", "width")
 
 
 def test_batch_norm_needs_more_than_one_value(tmp_path):
