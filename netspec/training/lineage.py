@@ -11,7 +11,7 @@ import numpy as np
 from netspec.data.examples import Found, are_files
 from netspec.data.file_cache import Watcher
 from netspec.data.ledger import Ledger, among
-from netspec.data.sources import read_source
+from netspec.data.sources import is_there, read_source
 from netspec.data.splitting import Choice, Split
 from netspec.diagnostics import DataError, NetspecError, TrainingError, counted
 from netspec.ir.graph import Graph
@@ -46,20 +46,23 @@ def past_of(
     run: Run, found: Found, source: str, watch: Watcher | None, unseen: bool = False
 ) -> Past:
     """For scoring some of `found`. Raises DataError if what the run has met cannot be known,
-    unless the user vouches that the data is `unseen`, or it has wholly other classes."""
+    unless the user vouches that the data is `unseen`, or it is plainly no copy of the run's."""
     if run.record.format > 1:
         return Past(run.ledger, run.tasks)
     try:
         return _recovered(run, found, watch)
     except UnknownPastError as error:
-        if not (unseen or _has_other_classes(run, found)):
+        if not (unseen or _has_other_classes(run, found) or _is_a_visitor(run, found)):
             raise DataError(
                 f"{source} may hold examples that the run in {run.folder} was trained on",
                 notes=[error.diagnostics[0].message],
                 help=f"{error.diagnostics[0].help}. If it holds none, `evaluate` takes --unseen,"
                 f" and --weights takes a copy of {MODEL} outside the folder",
             ) from None
-    note = f"{source} is taken to hold nothing that {run.folder} was trained on"
+    note = (
+        f"{run.folder} has format 1 and cannot tell what it was trained on,"
+        f" so the scores hold only if {source} has none of that"
+    )
     return Past(Ledger(), tuple(_named_as_then(run, found, all_classes=False)), (note,))
 
 
@@ -197,6 +200,13 @@ def _named_as_then(run: Run, found: Found, all_classes: bool) -> list[Task]:
         else:
             tasks.append(task.changed(class_names=tuple(map(str, range(task.classes)))))
     return tasks
+
+
+def _is_a_visitor(run: Run, found: Found) -> bool:
+    """A run that has come without its data is tried on a few examples, or on a test part."""
+    size = sum(part.size for part in found.parts.values())
+    is_new = "test" in found.parts or 2 * size < run.record.examples["train"]
+    return is_new and not is_there(run.record.data)
 
 
 def _has_other_classes(run: Run, found: Found) -> bool:

@@ -267,8 +267,7 @@ def test_a_stored_run_of_format_1_still_opens(tmp_path):
     """Trained on `bars` as image files. It lacks the plot and model.py, which nothing reads."""
     stored = Run(Path(__file__).with_name("format-1"))
     assert (stored.test_accuracy, len(stored.history), stored.evaluation.examples) == (1, 3, 9)
-    new = write_images(tmp_path, *bars(6, seed=5))
-    assert netspec.evaluate(stored, data=new, unseen=True).accuracy == 1
+    assert netspec.evaluate(stored, data=write_images(tmp_path, *bars(6, seed=5))).accuracy == 1
     assert netspec.predict(stored, tmp_path / "middle/1.png")[0].label == "middle"
 
 

@@ -49,11 +49,13 @@ def test_without_its_data_it_refuses_what_may_be_a_copy(run, tmp_path):
     record = moved / "run.json"
     record.write_text(record.read_text().replace("noise.npz", "gone.npz"))
     np.savez(tmp_path / "copy.npz", x=X, y=Y)
+    with pytest.raises(DataError, match="may hold examples that the run"):
+        netspec.evaluate(Run(moved), data=tmp_path / "copy.npz")
+    assert netspec.evaluate(moved, data=tmp_path / "copy.npz", unseen=True).examples == len(X)
     np.savez(tmp_path / "few.npz", x=X[:9], y=Y[:9])
-    np.savez(tmp_path / "parts.npz", x_train=X[:50], y_train=Y[:50], x_test=X[50:], y_test=Y[50:])
-    for name in ("copy.npz", "few.npz", "parts.npz"):
-        with pytest.raises(DataError, match="may hold examples that the run"):
-            netspec.evaluate(Run(moved), data=tmp_path / name)
+    events = []
+    netspec.evaluate(moved, data=tmp_path / "few.npz", progress=events.append)
+    assert "cannot tell what it was trained on" in str(events)
     assert netspec.evaluate(moved, data=run.record.data).examples == run.evaluation.examples
 
 
