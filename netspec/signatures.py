@@ -1,4 +1,4 @@
-"""A checksum in a comment, by which netspec knows a picture that it wrote and nobody changed."""
+"""A checksum in a comment, by which netspec knows a file that it wrote and nobody changed."""
 
 import re
 import zlib
@@ -7,7 +7,12 @@ from pathlib import Path
 from netspec.files import replacing
 
 # How each format writes a comment at its end. PNG and JPEG have theirs as a part of the file.
-_COMMENTS = {".svg": b"<!-- %b -->\n", ".dot": b"// %b\n", ".pdf": b"\n%% %b\n"}
+_COMMENTS = {
+    **dict.fromkeys((".svg", ".html", ".htm"), b"<!-- %b -->\n"),
+    ".dot": b"// %b\n",
+    ".pdf": b"\n%% %b\n",
+    ".py": b"\n\n# %b\n",
+}
 SUFFIXES = (*_COMMENTS, ".png", ".jpg", ".jpeg")
 _SIGNATURE = re.compile(rb"netspec ([0-9a-f]{8})")
 _PNG_END, _JPEG_END, _TAIL = 12, 2, 64
@@ -40,4 +45,6 @@ def _comment(text: bytes, path: Path) -> tuple[bytes, int]:
     if suffix == ".png":
         chunk = b"tEXtSoftware\0" + text
         return (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4), _PNG_END
-    return b"\xff\xfe" + (len(text) + 2).to_bytes(2) + text, _JPEG_END
+    if suffix in SUFFIXES:
+        return b"\xff\xfe" + (len(text) + 2).to_bytes(2) + text, _JPEG_END
+    return b"", 0  # a stream, such as /dev/stdout

@@ -8,7 +8,6 @@ from netspec.analysis import Analysis
 from netspec.api.overwriting import REPORT, refuse_to_overwrite
 from netspec.api.specs import Spec, analyze, load_any
 from netspec.diagnostics import NetspecError, listed
-from netspec.files import write_text
 from netspec.ir.graph import Graph
 from netspec.signatures import write_signed
 
@@ -67,7 +66,7 @@ def report(spec: Spec, path: File, /, *, run: File | None = None, force: bool = 
 
     With the folder of a `run` of this net, it adds the curves, the confusion matrix and the
     worst mistakes. The folder may also stand in the place of the spec. Only with `force` is a
-    file replaced that is no earlier report.
+    file replaced that is no report as netspec made it.
     """
     from netspec.runs.folder import Run, is_run
     from netspec.views.report import report_html
@@ -85,7 +84,7 @@ def report(spec: Spec, path: File, /, *, run: File | None = None, force: bool = 
             help="give the run's folder in the place of the spec, for the net that it trained",
         )
     analysis = Analysis(graph)
-    write_text(Path(path), report_html(analysis, trained))
+    write_signed(Path(path), report_html(analysis, trained).encode())
     return analysis
 
 

@@ -7,7 +7,7 @@ import typer
 
 from netspec.api.overwriting import MODULE, refuse_to_overwrite
 from netspec.cli.common import ForceOption, InputOption, SetOption, SpecArgument, load_net
-from netspec.files import write_text
+from netspec.signatures import write_signed
 
 
 def command(
@@ -29,5 +29,5 @@ def command(
     if output is None or output == Path("-"):
         typer.echo(source, nl=False)
         return
-    refuse_to_overwrite(output, spec, graph, content=MODULE, force=force)
-    write_text(output, source)
+    refuse_to_overwrite(output, spec, graph, content=MODULE, new=source.encode(), force=force)
+    write_signed(output, source.encode())

@@ -52,7 +52,7 @@ def test_an_awkward_path_changes_nothing_in_the_module(cli, spec, tmp_path):
     odd = spec.rename(tmp_path / 'a """ \\N [b] 卷\n.net')
     module = tmp_path / "new folder" / "modèle.py"
     assert cli("build", odd, "-o", module) == (0, "", "")
-    assert module.read_text() == expected
+    assert module.read_text().rpartition("\n\n# netspec ")[0] == expected
 
 
 def test_a_place_that_cannot_be_written_is_an_error(cli, spec, tmp_path):

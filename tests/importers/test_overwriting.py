@@ -107,3 +107,13 @@ def test_a_picture_is_replaced_only_while_it_is_as_netspec_made_it(cli, command,
         file.write_bytes(file.read_bytes().replace(b"1", b"2", 1))
     mine = file.read_bytes()
     assert (cli(*arguments).status, file.read_bytes()) == (1, mine)
+
+
+@pytest.mark.parametrize(("command", "name"), [("build", "a.py"), ("report", "a.html")])
+def test_an_edited_module_or_report_stays(cli, command, name):
+    arguments, file = (command, "m.onnx", "-o", name), Path(name)
+    assert cli(*arguments).status == 0
+    made = file.read_bytes()
+    for mine in (made + b"x = 1\n", made[:-200] + b" " + made[-200:]):
+        file.write_bytes(mine)
+        assert (cli(*arguments).status, file.read_bytes()) == (1, mine)
