@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from netspec.analysis import Analysis as Analysis
     from netspec.analysis.memory import memory as memory
     from netspec.api.building import build as build
+    from netspec.api.comparing import compare as compare
     from netspec.api.comparing import diff as diff
     from netspec.api.exporting import export as export
     from netspec.api.formatting import format_spec as format_spec
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from netspec.api.notebook import load_ipython_extension as load_ipython_extension
     from netspec.api.pictures import draw as draw
     from netspec.api.pictures import report as report
+    from netspec.api.searching import candidates as candidates
+    from netspec.api.searching import search as search
     from netspec.api.specs import analyze as analyze
     from netspec.api.specs import load as load
     from netspec.api.specs import loads as loads
@@ -37,6 +40,9 @@ _HOMES = {
     "load": "api.specs",
     "loads": "api.specs",
     "build": "api.building",
+    "compare": "api.comparing",
+    "candidates": "api.searching",
+    "search": "api.searching",
     "diff": "api.comparing",
     "format_spec": "api.formatting",
     "run": "api.forward",

@@ -47,10 +47,38 @@ def test_the_tutorial_works_from_top_to_bottom(cli, tmp_path, monkeypatch):
     assert all(Path(name).exists() for name in ("deeper.svg", "deeper.py", "first-run.html"))
 
 
-def test_the_python_examples_give_what_they_show(tmp_path, monkeypatch):
+def search_examples(cli, trains):
+    """Those that train or those that do not: for each, what it prints and what the page shows."""
+    page = ROOT / "docs/search.md"
+    for name, text in blocks(page, "net"):
+        Path(name).write_text(text, encoding="utf-8")
+    for _, text in blocks(page, "console"):
+        for example in text.split("$ netspec ")[1:]:
+            command, _, shown = example.partition("\n")
+            if ("--no-train" not in command) == trains:
+                result = cli(*shlex.split(command))
+                assert result.status == 0, result.stderr
+                yield result.stdout, shown
+
+
+def test_the_listings_of_a_search_are_as_shown(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = "\n".join(text for _, text in blocks(ROOT / "docs/api.md", "pycon"))
-    examples = doctest.DocTestParser().get_doctest(text, {}, "api.md", None, 0)
+    (printed, shown), *_ = [*search_examples(cli, trains=False)]
+    assert printed == shown
+
+
+@pytest.mark.slow
+def test_the_search_of_the_manual_gives_a_file_for_a_device(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Test accuracy" in [*search_examples(cli, trains=True)][-1][0]
+    assert Path("digits.tflite").stat().st_size <= 20_000
+
+
+@pytest.mark.parametrize("page", ["api.md", "search.md"])
+def test_the_python_examples_give_what_they_show(tmp_path, monkeypatch, page):
+    monkeypatch.chdir(tmp_path)
+    text = "\n".join(text for _, text in blocks(ROOT / "docs" / page, "pycon"))
+    examples = doctest.DocTestParser().get_doctest(text, {}, page, None, 0)
     failed, attempted = doctest.DocTestRunner().run(examples)
     assert attempted
     assert not failed

@@ -9,10 +9,10 @@ from netspec import catalogue
 from netspec.analysis import Analysis
 from netspec.api.models import exact, load_model
 from netspec.diagnostics import SpecError, nearest_word
-from netspec.elaborate import elaborate
+from netspec.elaborate import Template, elaborate
 from netspec.importers.formats import Model, is_file, is_model
 from netspec.ir.graph import Graph
-from netspec.ir.values import spell
+from netspec.ir.values import expression
 from netspec.syntax.parser import read_text
 
 Spec = Model | Graph
@@ -48,8 +48,33 @@ def loads(text: str, /, **settings: object) -> Graph:
 
 
 def analyze(spec: Spec, /, **settings: object) -> Analysis:
-    """The shapes, counts and expectations of a net. It takes what `load` takes, and any model."""
-    return Analysis(load_any(spec, settings))
+    """The shapes, counts and expectations of a net.
+
+    It takes what `load` takes, any model, and the folder of a run.
+    """
+    return Analysis(net_of_run(spec, settings) or load_any(spec, settings))
+
+
+def net_of_run(spec: Spec, settings: Mapping[str, object]) -> Graph | None:
+    """None unless it is a run's folder. This is no part of `load`, as it leaves the weights out."""
+    if not (is_file(spec) and os.path.isdir(spec)):
+        return None
+    from netspec.runs.folder import Run, is_run
+
+    if not is_run(spec):
+        return None
+    graph = Run(spec).graph
+    return Template.of(graph).graph(graph.settings | _expressions(settings)) if settings else graph
+
+
+def template_of(spec: Spec) -> Template:
+    """The spec, before its parameters have values. Raises SpecError."""
+    if isinstance(spec, Graph) and spec.sources:
+        return Template.of(spec)
+    if not isinstance(spec, Graph) and is_file(spec) and not is_model(path := locate(spec)):
+        return Template(read_text(path), str(path))
+    help = "`netspec import MODEL -o net.net` writes a spec, which you can give some"
+    raise SpecError("a model has no parameters to search", help=help)
 
 
 def locate(spec: str | PathLike[str]) -> Path:
@@ -73,6 +98,4 @@ def locate(spec: str | PathLike[str]) -> Path:
 
 
 def _expressions(settings: Mapping[str, object]) -> dict[str, str]:
-    return {
-        name: value if isinstance(value, str) else spell(value) for name, value in settings.items()
-    }
+    return {name: expression(value) for name, value in settings.items()}

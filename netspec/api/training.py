@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
-from netspec.api.devices import Location, check_choice, running, unheard, watcher
+from netspec.api.devices import (
+    Location,
+    check_choice,
+    engine_for,
+    interruptible,
+    running,
+    unheard,
+    watcher,
+)
 from netspec.api.specs import Spec, load
 from netspec.backend import seeded
 from netspec.data.readers.arrays import Arrays
@@ -18,9 +24,8 @@ from netspec.limits import own_recursion_limit
 from netspec.runs import recording
 from netspec.runs.folder import Options, Run
 from netspec.training import planning
-from netspec.training.engines import Request, start_engine
-from netspec.training.events import Event, Listener, Note
-from netspec.training.hardware import DEVICES, PRECISIONS, Cluster, unseen_gpu_note
+from netspec.training.events import Listener, Note
+from netspec.training.hardware import DEVICES, PRECISIONS, Cluster
 
 
 @own_recursion_limit()
@@ -91,19 +96,14 @@ def train(
     for note in plan.data.notes:
         progress(Note(note))
 
-    step_macs = plan.analysis.totals.macs * plan.batch if own_process else None
-    engine = start_engine(
-        Request(device, cluster.workers, step_macs, bool(plan.recipe.augment), own_process)
-    )
-    if device == "auto" and (note := unseen_gpu_note(engine.devices)):
-        progress(Note(note))
+    engine = engine_for(plan, device, cluster.workers, own_process, progress)
     from netspec.api import finishing
 
     smaller = f"--batch {plan.batch // 2}" if plan.batch > 1 else "a smaller net or input"
     with (
         running(engine, f"with batches of {plan.batch}", f"try {smaller}"),
         seeded(plan.recipe.seed),
-        _interruptible(progress) as listener,
+        interruptible(progress) as listener,
     ):
         if cluster.is_chief:
             return Run(finishing.lead(plan, engine, listener, folder, tensorboard))
@@ -113,30 +113,3 @@ def train(
 
 def _labels(labels: Iterable[str]) -> tuple[str, ...] | None:
     return (labels,) if isinstance(labels, str) else tuple(labels) or None
-
-
-@contextmanager
-def _interruptible(progress: Listener) -> Iterator[Listener]:
-    """Python drops a Ctrl-C that lands in a `__del__`, of which TensorFlow runs many.
-
-    The listener that this yields raises it again.
-    """
-    before, dropped = sys.unraisablehook, False
-
-    def notice(unraisable: sys.UnraisableHookArgs) -> None:
-        nonlocal dropped
-        if unraisable.exc_type is KeyboardInterrupt:
-            dropped = True
-        else:
-            before(unraisable)
-
-    def listener(event: Event) -> None:
-        progress(event)
-        if dropped:
-            raise KeyboardInterrupt
-
-    sys.unraisablehook = notice
-    try:
-        yield listener
-    finally:
-        sys.unraisablehook = before

@@ -9,8 +9,8 @@ from netspec.cli.common import print_diagnostics
 from netspec.diagnostics import NetspecError
 
 COMMANDS = (
-    *("analyze", "build", "train", "evaluate", "predict", "run", "export"),
-    *("diff", "draw", "report", "import", "list", "fmt", "lsp"),
+    *("analyze", "build", "train", "search", "evaluate", "predict", "run", "export"),
+    *("diff", "compare", "draw", "report", "import", "list", "fmt", "lsp"),
 )
 
 

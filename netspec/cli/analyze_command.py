@@ -21,7 +21,7 @@ def command(
         list[str],
         typer.Argument(
             metavar="SPEC...",
-            help="A spec file, a shipped spec or a model file. Several are set side by side.",
+            help="A spec file, a shipped spec, a model or a run. Several are set side by side.",
         ),
     ],
     settings: SetOption = None,
@@ -73,7 +73,7 @@ def _analyze_all(specs: list[str], settings: list[str] | None, shape: str | None
     errors: list[Diagnostic] = []
     for spec in specs:
         try:
-            analyses.append(Analysis(load_net(spec, settings, shape, among=specs)))
+            analyses.append(Analysis(load_net(spec, settings, shape, among=specs, takes_runs=True)))
         except NetspecError as error:
             errors += error.diagnostics
     if errors:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from netspec.api.models import load_model
-from netspec.api.specs import load_any
+from netspec.api.specs import load_any, net_of_run
 from netspec.diagnostics import Diagnostic
 from netspec.importers.formats import is_model
 from netspec.ir.graph import Graph
@@ -30,12 +30,14 @@ ForceOption = Annotated[
 ]
 
 
-def parse_settings(settings: list[str] | None) -> dict[str, str]:
+def parse_settings(
+    settings: list[str] | None, option: str = "--set", value: str = "EXPRESSION"
+) -> dict[str, str]:
     parsed = {}
     for setting in settings or ():
         name, _, expression = setting.partition("=")
         if not (name.strip() and expression.strip()):
-            raise typer.BadParameter(f"`{setting}` is not NAME=EXPRESSION", param_hint="--set")
+            raise typer.BadParameter(f"`{setting}` is not NAME={value}", param_hint=option)
         parsed[name.strip()] = expression
     return parsed
 
@@ -45,6 +47,7 @@ def load_net(
     settings: list[str] | None,
     input_shape: str | None = None,
     among: Iterable[str] = (),
+    takes_runs: bool = False,
 ) -> Graph:
     """Load a net and print its warnings. `input_shape` may be meant for a model `among` others."""
     if input_shape and not any(map(is_model, (spec, *among))):
@@ -53,7 +56,8 @@ def load_net(
     if input_shape and is_model(spec) and not settings:
         graph = load_model(spec, input_shape, foreign=True)
     else:
-        graph = load_any(spec, parse_settings(settings))
+        given = parse_settings(settings)
+        graph = (takes_runs and net_of_run(spec, given)) or load_any(spec, given)
     print_diagnostics(graph.warnings)
     return graph
 

@@ -11,8 +11,8 @@ _SETTING = "NAME=EXPRESSION"
 
 
 def command(
-    a: Annotated[str, typer.Argument(metavar="A", help="The spec or model file before.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="The spec or model file after.")],
+    a: Annotated[str, typer.Argument(metavar="A", help="The spec, model or run before.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The spec, model or run after.")],
     settings: SetOption = None,
     set_a: Annotated[
         list[str] | None, typer.Option(metavar=_SETTING, help="Override a parameter of A only.")
@@ -28,7 +28,7 @@ def command(
     from netspec.views.text.diff_tables import diff_text
 
     before, after = (
-        load_net(spec, [*(settings or ()), *(own or ())], input_shape, among=(a, b))
+        load_net(spec, [*(settings or ()), *(own or ())], input_shape, (a, b), takes_runs=True)
         for spec, own in ((a, set_a), (b, set_b))
     )
     typer.echo(diff_text(diff(before, after), format, stdout_page()), nl=False)

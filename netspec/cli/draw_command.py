@@ -8,11 +8,13 @@ import typer
 from netspec.analysis import Analysis
 from netspec.api.overwriting import refuse_to_overwrite
 from netspec.api.pictures import check_drawing, draw
-from netspec.cli.common import ForceOption, InputOption, SetOption, SpecArgument, load_net
+from netspec.cli.common import ForceOption, InputOption, SetOption, load_net
 
 
 def command(
-    spec: SpecArgument,
+    spec: Annotated[
+        str, typer.Argument(metavar="SPEC", help="A spec file, a shipped spec, a model or a run.")
+    ],
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="FILE", help="An SVG, PNG, PDF or DOT file.")
     ],
@@ -35,7 +37,7 @@ def command(
         check_drawing(output, style)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="-o") from None
-    graph = load_net(spec, settings, input_shape)
+    graph = load_net(spec, settings, input_shape, takes_runs=True)
     refuse_to_overwrite(output, spec, graph, force=force)
     draw(graph, output, style=style, depth=depth, force=force)
     # The file is written first: it may be what shows the mistake.

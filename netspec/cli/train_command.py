@@ -1,28 +1,29 @@
 import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from netspec.cli.common import SetOption, SpecArgument, load_net
-from netspec.cli.run_options import DeviceOption, LabelColumnOption
-
-_INTERRUPTED = 130
+from netspec.cli.run_options import (
+    INTERRUPTED,
+    DataOption,
+    DeviceOption,
+    GroupColumnOption,
+    LabelColumnOption,
+    PrecisionOption,
+    SeedOption,
+    WindowStepOption,
+)
 
 
 def command(
     spec: SpecArgument,
     settings: SetOption = None,
-    data: Annotated[
-        str | None, typer.Option(metavar="NAME|PATH", help="A named data set, a file or a folder.")
-    ] = None,
+    data: DataOption = None,
     label_column: LabelColumnOption = None,
-    group_column: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Examples alike in it stay in one part.")
-    ] = None,
-    window_step: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Rows from one window to the next.")
-    ] = None,
+    group_column: GroupColumnOption = None,
+    window_step: WindowStepOption = None,
     epochs: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Passes over the data.")
     ] = None,
@@ -30,17 +31,11 @@ def command(
         int | None, typer.Option(min=1, metavar="N", help="Examples a step, over all devices.")
     ] = None,
     lr: Annotated[float | None, typer.Option(metavar="X", help="The learning rate.")] = None,
-    seed: Annotated[
-        int | None,
-        typer.Option(min=0, max=2**31 - 1, metavar="N", help="Seeds all that is random."),
-    ] = None,
+    seed: SeedOption = None,
     no_augment: Annotated[
         bool, typer.Option("--no-augment", help="Leave out the recipe's augmentation.")
     ] = False,
-    precision: Annotated[
-        Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"],
-        typer.Option(help="`auto` mixes precisions where that is faster."),
-    ] = "auto",
+    precision: PrecisionOption = "auto",
     device: DeviceOption = "auto",
     weights: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Start from a weights file or a run folder.")
@@ -103,6 +98,6 @@ def command(
                 ["netspec", "train", spec, "--out", str(progress.folder), "--resume"]
             )
             typer.echo(f"Interrupted. Go on from the last epoch with:\n  {again}", err=True)
-        raise typer.Exit(_INTERRUPTED) from None
+        raise typer.Exit(INTERRUPTED) from None
     if run:
         typer.echo(run_summary(run))

@@ -61,6 +61,14 @@ class Part:
         arrays = [column for column in self._columns if isinstance(column, np.ndarray)]
         return self._paired(arrays) if len(arrays) == len(self._columns) else None
 
+    def only(self, rows: Array) -> "Part":
+        """Those examples. What streams here streams there."""
+        columns = [
+            each[rows] if isinstance(each, np.ndarray) else Lazy(rows, each.__getitem__)
+            for each in self._columns
+        ]
+        return Part(columns[: self._inputs], columns[self._inputs :])
+
     def take(self, rows: Array) -> Batch:
         return self._paired([column[rows] for column in self._columns])
 

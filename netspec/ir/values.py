@@ -52,6 +52,11 @@ def spell(value: object) -> str:
     return str(value)
 
 
+def expression(value: object) -> str:
+    """Like `spell`, but a string is an expression already, as in the settings of `load`."""
+    return value if isinstance(value, str) else spell(value)
+
+
 def _in_parentheses(value: object) -> str:
     if type(value) is not tuple:
         return spell(value)

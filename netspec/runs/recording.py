@@ -87,7 +87,7 @@ def new_folder(out: Path | None, graph: Graph) -> Iterator[Path]:
         folder = _claim(out, graph.name)
     except OSError as error:
         raise TrainingError(f"cannot make {out or names.RUNS}: {error.strerror}") from None
-    with _alone_in(folder):
+    with alone_in(folder):
         check_free(folder, graph)
         _clear(folder)
         try:
@@ -103,7 +103,7 @@ def new_folder(out: Path | None, graph: Graph) -> Iterator[Path]:
 @contextmanager
 def reopened_folder(run: names.Run) -> Iterator[Path]:
     """Claims the folder of an unfinished run, and clears away what a killed process has left."""
-    with _alone_in(run.folder):
+    with alone_in(run.folder):
         if run.finished:
             raise TrainingError(f"another process has just finished the run in {run.folder}")
         _clear_drafts(run.folder)
@@ -111,7 +111,7 @@ def reopened_folder(run: names.Run) -> Iterator[Path]:
 
 
 @contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
+def alone_in(folder: Path, otherwise: str = "stop it before you resume") -> Iterator[None]:
     """The system lifts the lock when the process ends, however it does."""
     if sys.platform == "win32":
         yield
@@ -123,7 +123,7 @@ def _alone_in(folder: Path) -> Iterator[None]:
         try:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            help = "let it finish, or stop it before you resume"
+            help = f"let it finish, or {otherwise}"
             raise TrainingError(f"another process is training in {folder}", help=help) from None
         except OSError:
             pass  # a network file system may have no locks for folders

@@ -107,7 +107,7 @@ def plan_run(
         raise TrainingError(f"no data is named to train `{graph.name}` on", help=help)
     for other in others:
         if needs_of(other.analysis, other.recipe) == needs_of(analysis, recipe):
-            return other._replace(analysis=analysis, options=options, recipe=recipe)
+            return _checked(other._replace(analysis=analysis, options=options, recipe=recipe))
     base = Path(graph.sources[0].path).parent if not options.data else Path()
     source = absolute(recipe.data, base)
     wanted = wanted_by(graph, tasks, options)
@@ -139,10 +139,13 @@ def plan_run(
             return plan_run(*_with_new_head(graph, options, error), None, watch, arrays)
         data, ledger = data._replace(notes=past.notes + data.notes), data.ledger(past.ledger)
         body = _body(graph, loaded, recipe)
-    if recipe.patience and not data.validation:
+    return _checked(Plan(analysis, options, recipe, source, data, ledger, loaded, resumed, body))
+
+
+def _checked(plan: Plan) -> Plan:
+    if plan.recipe.patience and not plan.data.validation:
         help = "leave it out, or raise `validation`"
         raise TrainingError("`patience` watches the validation part, which is empty", help=help)
-    plan = Plan(analysis, options, recipe, source, data, ledger, loaded, resumed, body)
     _check_batch_norms(plan)
     return plan
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from netspec.runs.results import Epoch
     from netspec.tasks.scores import TargetFigures
 
-_SIZE = (376, 244)
+SIZE = (376, 244)
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 356, 36, 206
 _GRID = "#dde1e8"
 _PENS = {"training": ("#1f5fb0", "none"), "validation": ("#a8540a", "5 3")}
@@ -78,10 +78,10 @@ def plot_curves(history: Sequence[Epoch], path: Path) -> None:
 
 def picture(*shown: Chart) -> Picture:
     """The charts side by side."""
-    width, height = _SIZE
+    width, height = SIZE
     content = Element("g")
     for number, chart in enumerate(shown):
-        canvas.place(content, _drawn(chart), number * width, 0)
+        canvas.place(content, drawn(chart), number * width, 0)
     title = f"{' and '.join(chart.title for chart in shown)} by epoch".capitalize()
     return canvas.on_paper([content], (width * max(1, len(shown)), height), title)
 
@@ -90,15 +90,15 @@ def scatter(target: TargetFigures, title: str) -> Picture:
     """Predicted against true values, with the line on which they would be equal."""
     axis = Axis.around([value for point in target.points for value in point], 1e-30)
     chart, ends = Chart(title, {}, axis, axis, "true"), (axis.ticks[0], axis.ticks[-1])
-    group, (colour, _) = _drawn(chart), _PENS["training"]
+    group, (colour, _) = drawn(chart), _PENS["training"]
     canvas.polyline(group, "grid", [(chart.x(end), chart.y(end)) for end in ends], stroke=_GRID)
     dots = canvas.add(group, "g", "training", color=colour, fill="currentColor", fill_opacity=0.5)
     for true, predicted in target.points:
         canvas.add(dots, "circle", cx=chart.x(true), cy=chart.y(predicted), r=2.2)
-    return canvas.on_paper([group], _SIZE, title)
+    return canvas.on_paper([group], SIZE, title)
 
 
-def _drawn(chart: Chart) -> Element:
+def drawn(chart: Chart) -> Element:
     group = Element("g")
     canvas.write(group, [Text(chart.title, 12, bold=True)], 12, 9, "start")
     for tick in chart.values.ticks:
