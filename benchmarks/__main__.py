@@ -23,13 +23,16 @@ GROUPS = {
     "predicting": "jobs",
     "masks": "jobs",
     "identifying": "jobs",
+    "listing": "searching",
+    "search": "searching",
+    "hyperband": "searching",
     "gpu": "training",
     "torchvision": "torch_module",
 }
 """Each group is the function of that name in the module given here."""
 
 ROUNDS = {"onnx": 3, "lecture": 2, "nets": 2, "photos": 2, "defaults": 1, "gpu": 1}
-ROUNDS |= {"predicting": 3, "masks": 1, "identifying": 2}
+ROUNDS |= {"predicting": 3, "masks": 1, "identifying": 2, "listing": 3, "search": 1, "hyperband": 1}
 """The slow groups take fewer than the usual five."""
 
 
