@@ -1,7 +1,7 @@
 """Places buffers in one block of memory, as TensorFlow Lite Micro's greedy planner does."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 _ALIGNMENT = 16
@@ -22,16 +22,19 @@ def planned_size(buffers: Sequence[Buffer]) -> int:
     """The largest goes first, and of equals the later one, each into the lowest gap that fits."""
     sizes = [aligned(each.size) for each in buffers]
     taken: list[list[tuple[int, int]]] = [[] for _ in range(max(b.last for b in buffers) + 1)]
+    begun: list[list[tuple[int, int]]] = [[] for _ in taken]
     top = 0
     for size, index in sorted(zip(sizes, range(len(sizes)), strict=True), reverse=True):
-        steps = taken[buffers[index].first : buffers[index].last + 1]
+        _, first, last = buffers[index]
         start = 0
-        for low, high in sorted({place for step in steps for place in step}):
+        # A buffer that overlaps this one is there at its first step, or begins at a later one.
+        for low, high in sorted(chain(taken[first], *begun[first + 1 : last + 1])):
             if low - start >= size:
                 break
             start = max(start, high)
-        for step in steps:
-            step.append((start, start + size))
+        place = (start, start + size)
+        for step in (begun[first], *taken[first : last + 1]):
+            step.append(place)
         top = max(top, start + size)
     return top
 
