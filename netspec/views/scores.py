@@ -6,7 +6,7 @@ from netspec.tasks.scores import Score
 def headline(score: Score) -> str:
     """The figure that is hardest to flatter. It follows the word `Test`."""
     if score.accuracy is None:
-        return f"error: mean absolute {score.mae:.4g}, root mean square {score.rmse:.4g}"
+        return f"error: mean absolute {amount(score.mae)}, root mean square {amount(score.rmse)}"
     if score.by_position:
         return f"mean IoU: {percent(score.mean_iou)}"
     if score.counts:
@@ -19,7 +19,7 @@ def headline(score: Score) -> str:
 def sidelines(score: Score) -> list[str]:
     """What the headline must be read beside."""
     if score.targets:
-        guessing = f"a mean absolute error of {score.baseline_mae:.4g}, and an R² of 0"
+        guessing = f"a mean absolute error of {amount(score.baseline_mae)}, and an R² of 0"
         return [f"R²: {r2_text(score.r2)}; always guessing the mean would have {guessing}"]
     if score.accuracy is None or not score.classes:
         return []
@@ -53,6 +53,13 @@ def class_rows(score: Score) -> list[list[str]]:
 
 def percent(share: float | None, digits: int = 2) -> str:
     return "–" if share is None else f"{share:.{digits}%}"
+
+
+def amount(number: float | None) -> str:
+    """An error or a loss: `0.2527`, `21,834`."""
+    if number is None:
+        return "–"
+    return f"{number:,.0f}" if 1e3 <= abs(number) < 1e12 else f"{number:.4g}"
 
 
 def r2_text(r2: float | None) -> str:
