@@ -120,19 +120,20 @@ def foreign_remarks(analysis: Analysis) -> list[str]:
     causes = [op if count == 1 else f"{op} ({count:,})" for op, count in counts.items()]
     remarks = [
         f"{counted(len(analysis.foreign), 'foreign row')}, since the language cannot say"
-        f" this model's {_some(causes, 8)}."
+        f" this model's {some(causes, 8)}."
     ]
     rows: dict[tuple[str, ...], list[str]] = {}
     for name, facts in analysis.unknown.items():
         rows.setdefault(facts, []).append(f"`{name}` ({analysis.foreign[name].op})")
-    if gaps := [f"the {listed(facts, 'and')} of {_some(each, 2)}" for facts, each in rows.items()]:
+    if gaps := [f"the {listed(facts, 'and')} of {some(each, 2)}" for facts, each in rows.items()]:
         remarks.append(
             f"The totals are lower bounds. The model does not tell {'; nor '.join(gaps)}."
         )
     return [*map(one_line, remarks)]
 
 
-def _some(words: Sequence[str], most: int) -> str:
+def some(words: Sequence[str], most: int) -> str:
+    """`a, b and 5 more`."""
     more = [f"{len(words) - most:,} more"] if words[most:] else []
     return listed([*words[:most], *more], "and")
 

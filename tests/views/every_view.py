@@ -73,7 +73,7 @@ def _check_pictures(graph, folder):
 
 def _check_pages(analysis, folder):
     netspec.report(analysis.graph, folder / "net.html")
-    report = unescape((folder / "net.html").read_text(encoding="utf-8"))
+    report = unescape((folder / "net.html").read_text(encoding="utf-8")).replace("<wbr>", "")
     notebook = unescape(analysis._repr_html_())
     for node in analysis.graph.nodes:
         row, found, _ = report.partition(f"</span>{node.name}</th><td>{node.kind}")

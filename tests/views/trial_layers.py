@@ -2,7 +2,6 @@
 
 import sys
 from pathlib import Path
-from unittest.mock import patch
 
 from netspec.ir.layers import LAYERS, Activation, Merge, Pool
 from netspec.ir.layers.arguments import Number
@@ -44,8 +43,10 @@ def main(folder):
     from tests.views.every_view import check_every_view, offered
 
     body = "input(8x8x3); x: minpool(2); shrink(0.25); blend(x)"
-    with patch("netspec.views.report.generate", return_value=""):  # they have no emitters
-        check_every_view(body, folder)
+    check_every_view(body, folder)
+    report = (folder / "net.html").read_text(encoding="utf-8")
+    assert "There is none for Keras" in report  # they have no emitters
+    assert "There is none for PyTorch" in report
     assert netspec.analyze(net(body)).totals.params == 3
     changed = netspec.diff(net(body), net(body.replace("0.25", "0.75")))
     assert "amount 0.25 → 0.75" in netspec.table(changed)

@@ -111,6 +111,10 @@ class Picture(NamedTuple):
     width: float
     height: float
 
+    def scale_in(self, room: Point) -> float:
+        """The scale at which it just fits."""
+        return min(room[0] / self.width, room[1] / self.height)
+
     def _repr_svg_(self) -> str:
         return self.svg
 
@@ -118,11 +122,11 @@ class Picture(NamedTuple):
         return f"<Picture of {self.width:g}x{self.height:g} points>"
 
 
-def finish(content: Element, size: Point, title: str, note: str) -> Picture:
+def finish(content: Element, size: Point, title: str, note: str, headed: bool = True) -> Picture:
     """Put the content on white paper, under a heading."""
-    heading = [Text(title, 13, bold=True), Text(note, 9, faint=True)]
+    heading = [Text(title, 13, bold=True), Text(note, 9, faint=True)] if headed else []
     heading_width, heading_height = extent(heading)
-    top = MARGIN + heading_height + 12
+    top = MARGIN + heading_height + 12 * headed
     width = round(max(size[0], heading_width) + 2 * MARGIN)
     height = round(top + size[1] + MARGIN)
     page = Element("g")

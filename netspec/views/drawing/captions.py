@@ -33,10 +33,10 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
-def rounded(number: float) -> str:
+def rounded(number: float, digits: int = 3) -> str:
     """`156`, `60K`, `25.6M`."""
-    number = float(f"{number:.3g}")
-    power = sum(number >= 1000**n for n in range(1, 5))
+    number = float(f"{number:.{digits}g}")
+    power = sum(abs(number) >= 1000**n for n in range(1, 5))
     return f"{number / 1000**power:g}{' KMGT'[power]}".strip()
 
 

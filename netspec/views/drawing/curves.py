@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element
 
 from netspec.views.drawing import canvas
 from netspec.views.drawing.canvas import Picture, Point, Text
+from netspec.views.drawing.captions import rounded
 from netspec.views.drawing.formats import write_picture
 
 if TYPE_CHECKING:
@@ -91,7 +92,8 @@ def scatter(target: TargetFigures, title: str) -> Picture:
     axis = Axis.around([value for point in target.points for value in point], 1e-30)
     chart, ends = Chart(title, {}, axis, axis, "true"), (axis.ticks[0], axis.ticks[-1])
     group, (colour, _) = drawn(chart), _PENS["training"]
-    canvas.polyline(group, "grid", [(chart.x(end), chart.y(end)) for end in ends], stroke=_GRID)
+    diagonal = [(chart.x(end), chart.y(end)) for end in ends]
+    canvas.polyline(group, "equal", diagonal, stroke=canvas.FAINT, stroke_width=0.6)
     dots = canvas.add(group, "g", "training", color=colour, fill="currentColor", fill_opacity=0.5)
     for true, predicted in target.points:
         canvas.add(dots, "circle", cx=chart.x(true), cy=chart.y(predicted), r=2.2)
@@ -104,9 +106,9 @@ def drawn(chart: Chart) -> Element:
     for tick in chart.values.ticks:
         y = chart.y(tick)
         canvas.polyline(group, "grid", [(_LEFT, y), (_RIGHT, y)], stroke=_GRID)
-        _label(group, f"{tick:.4g}", (_LEFT - 6, y), "end")
+        _label(group, _tick_text(tick), (_LEFT - 6, y), "end")
     for tick in chart.across.ticks:
-        _label(group, f"{tick:.4g}", (chart.x(tick), _BOTTOM + 12))
+        _label(group, _tick_text(tick), (chart.x(tick), _BOTTOM + 12))
     _label(group, chart.x_title, ((_LEFT + _RIGHT) / 2, _BOTTOM + 27))
     for number, (part, points) in enumerate(chart.series.items()):
         colour, dashes = _PENS[part]
@@ -122,6 +124,10 @@ def drawn(chart: Chart) -> Element:
             dot = canvas.add(series, "circle", cx=x, cy=y, r=radius)
             canvas.add(dot, "title").text = f"epoch {epoch}: {value:.4g}"
     return group
+
+
+def _tick_text(tick: float) -> str:
+    return rounded(tick, 4) if 1e4 <= abs(tick) < 1e15 else f"{tick:.4g}"
 
 
 def _label(parent: Element, words: str, at: Point, anchor: str = "middle") -> None:

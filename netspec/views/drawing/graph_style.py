@@ -76,7 +76,7 @@ def output_names(outline: Outline) -> list[str]:
     return [f"output: {name}" if len(outputs) > 1 else "output" for name in names]
 
 
-def draw(outline: Outline, items: Sequence[Item]) -> tuple[Element, Point]:
+def draw(outline: Outline, items: Sequence[Item], widest: float) -> tuple[Element, Point]:
     tiles = [_tile(outline, item, "", 0) for item in items]
     tiles += [_output(name) for name in output_names(outline)]
     order, flows = in_drawing_order(len(tiles), with_outputs(outline, items), main=len(items))
@@ -86,8 +86,10 @@ def draw(outline: Outline, items: Sequence[Item]) -> tuple[Element, Point]:
 
     lengths = layout.length_up_to(boxes, links, gap=24)
     width = max(box.width for box in boxes) + 50
-    columns = ceil(sqrt(1.1 * lengths[-1] / width)) if lengths[-1] > _TALLEST else 1
-    starts = layout.breaks(lengths, links, min(columns, ceil(lengths[-1] / 520)))
+    is_tall = lengths[-1] > min(_TALLEST, widest)
+    columns = ceil(sqrt(1.1 * lengths[-1] / width)) if is_tall else 1
+    columns = int(min(columns, ceil(lengths[-1] / 520), max(1, widest / width)))
+    starts = layout.breaks(lengths, links, columns)
     placed = layout.arrange_in_columns(boxes, links, _SPACING, starts)
     return _assembled(tiles, flows, labels, placed), placed.size
 

@@ -38,8 +38,10 @@ class _Stage:
     item: Item
     result: int
     sources: list[int]
-    before: list[str]
-    after: list[str]
+    before: list[Item]
+    """The layers that flatten or join what it reads."""
+    after: list[Item]
+    """Those that touch up its result."""
 
 
 @dataclass
@@ -90,7 +92,7 @@ def _stages(outline: Outline, items: Sequence[Item]) -> list[_Stage]:
     for flow in outline.flows(items):
         reads[flow.target].append(flow.source)
     stages: list[_Stage] = []
-    gives: list[tuple[list[int], list[str]]] = []
+    gives: list[tuple[list[int], list[Item]]] = []
     for item, inputs in zip(items, reads, strict=True):
         sources = list(dict.fromkeys(source for n in inputs for source in gives[n][0]))
         before = list(dict.fromkeys(note for n in inputs for note in gives[n][1]))
@@ -100,10 +102,10 @@ def _stages(outline: Outline, items: Sequence[Item]) -> list[_Stage]:
         joins_two = isinstance(nodes[0].layer, Concat) and len(sources) == 2 and not before
         is_note = all(touches_up(node.layer) for node in nodes) and not before
         if passed_on and (joins_two or isinstance(nodes[0].layer, Flatten)):
-            gives.append((sources, [*before, nodes[0].kind]))
+            gives.append((sources, [*before, item]))
         elif is_note and outline.readers[stages[sources[0]].result] == [item.start]:
             stage = stages[sources[0]]
-            stage.after += [note for node in nodes for note in captions.notes_on(node, False)]
+            stage.after.append(item)
             stage.result = result
             gives.append((sources, []))
         else:
@@ -142,12 +144,31 @@ def _cell(outline: Outline, stage: _Stage, longest: int) -> _Cell:
     below = [Text(operation, 9)] if family != "input" else []
     if item.times > 1:
         below.append(Text(captions.count_of(item), 9.5, bold=True))
-    before = [f"after {note}" for note in stage.before[:1]] + stage.before[1:]
-    below += _wrapped([*options, *notes, *dict.fromkeys(stage.after), *before], 8)
+    kinds = list(dict.fromkeys(outline.nodes[each.start].kind for each in stage.before))
+    before = [f"after {kind}" for kind in kinds[:1]] + kinds[1:]
+    touching = (node for each in stage.after for node in outline.nodes[each.start : each.stop])
+    after = dict.fromkeys(note for node in touching for note in captions.notes_on(node, False))
+    below += _wrapped([*options, *notes, *after, *before], 8)
     return _Cell(stage, Stack.of(shape, longest), family, above, below)
 
 
-def draw(outline: Outline, items: Sequence[Item]) -> tuple[Element, Point]:
+def _marked(outline: Outline, cell: _Cell) -> Element:
+    """It also stands for the layers in its notes, which need not be its neighbours."""
+    stage = cell.stage
+    element = marked(outline, stage.item, cell.family)
+    stop, apart = stage.item.end, list(stage.before)
+    for item in stage.after:
+        if item.start == stop:
+            stop = item.end
+        else:
+            apart.append(item)
+    element.set("data-stop", str(stop))
+    if apart:
+        element.set("data-notes", " ".join(f"{item.start}-{item.end}" for item in apart))
+    return element
+
+
+def draw(outline: Outline, items: Sequence[Item], widest: float) -> tuple[Element, Point]:
     stages = _stages(outline, items)
     flows = [Flow(source, n, 0) for n, stage in enumerate(stages) for source in stage.sources]
     first_output = outline.index[outline.graph.outputs[0].node]
@@ -155,13 +176,11 @@ def draw(outline: Outline, items: Sequence[Item]) -> tuple[Element, Point]:
     order, flows = in_drawing_order(len(stages), flows, main)
     longest = max(max(outline.nodes[stage.result].shape[:-1], default=1) for stage in stages)
     cells = [_cell(outline, stages[number], longest) for number in order]
-    size, routes = _arrange(cells, flows)
+    size, routes = _arrange(cells, flows, widest)
 
     group = Element("g")
     for cell in cells:
-        element = marked(outline, cell.stage.item, cell.family)
-        if cell.stage.after:
-            element.set("data-stop", str(cell.stage.result + 1))
+        element = _marked(outline, cell)
         cell.stack.draw(element, cell.centre, LOOKS[cell.family].colour)
         for lines, rect in cell.captions():
             canvas.write(element, lines, cell.centre[0], rect.y)
@@ -178,7 +197,9 @@ def draw(outline: Outline, items: Sequence[Item]) -> tuple[Element, Point]:
     return group, size
 
 
-def _arrange(cells: Sequence[_Cell], flows: Sequence[Flow]) -> tuple[Point, list[list[Point]]]:
+def _arrange(
+    cells: Sequence[_Cell], flows: Sequence[Flow], widest: float
+) -> tuple[Point, list[list[Point]]]:
     """Gives each cell its place. Returns the size of the whole, and a curve for each flow."""
     ranks = layout.ranks(len(cells), [Link(source, target) for source, target, _ in flows])
     leaving = Counter(flow.source for flow in flows)
@@ -217,6 +238,7 @@ def _arrange(cells: Sequence[_Cell], flows: Sequence[Flow]) -> tuple[Point, list
     spacing = Spacing(across=10, along=16, last_first=any(shortcuts))
     lengths = layout.length_up_to(boxes, links, spacing.along)
     rows = min(ceil(lengths[-1] / _WIDEST), ceil(sqrt(lengths[-1] / 300)))
+    rows = max(rows, ceil(lengths[-1] / widest))
     starts = layout.breaks(lengths, links, rows)
     placed = layout.arrange_in_columns(boxes, links, spacing, starts)
     for number, (cell, (y, x)) in enumerate(zip(cells, placed.corners, strict=True)):

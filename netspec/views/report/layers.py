@@ -8,14 +8,30 @@ from netspec.analysis.folding import Group, Part, fitting_depth, tree
 from netspec.diagnostics import Span
 from netspec.views import columns
 from netspec.views.families import shown_family
-from netspec.views.wording import arithmetic, bytes_text, result_text
-
-COLUMNS = (
-    *(columns.NAME, columns.KIND, columns.SHAPE, columns.PARAMS, columns.MACS),
-    *(columns.NEURONS, columns.CONNECTIONS, columns.FIELD),
-)
+from netspec.views.wording import arithmetic, bytes_text, call_text, result_text, some
 
 _MOST_BARS = 600
+_LONGEST_CALL = 24
+
+
+def _short_call(part: Part, _: Analysis) -> str:
+    """`conv(64, 7x7, …)`: the arguments that fit, each of them whole."""
+    text = call_text(part)
+    if len(text) <= _LONGEST_CALL or "(" not in text:
+        return text
+    end, depth = text.index("(") + 1, 0
+    for at, letter in enumerate(text[: _LONGEST_CALL - 3]):
+        depth += (letter in "([") - (letter in ")]")
+        if depth == 1 and text.startswith(", ", at):
+            end = at + 2
+    return f"{text[:end]}…)"
+
+
+KIND = columns.KIND._replace(cell=_short_call)
+COLUMNS = (
+    *(columns.NAME, KIND, columns.SHAPE, columns.PARAMS, columns.MACS),
+    *(columns.NEURONS, columns.CONNECTIONS, columns.FIELD),
+)
 
 
 class TableRow(NamedTuple):
@@ -59,6 +75,7 @@ def _details(analysis: Analysis, part: Part) -> dict[str, object]:
     steps = [("shape", result_text(part)), *arithmetic(analysis.graph, part)]
     return {
         "name": part.name,
+        "call": call_text(part),
         "steps": steps,
         "lines": _lines(analysis, maker.span if maker else None),
     }
@@ -84,6 +101,8 @@ class Chart(NamedTuple):
     title: str
     bars: list[Bar]
     largest: Bar
+    holders: str
+    """The names of the layers that have the largest value."""
     layers_in_a_bar: int
     """In a long net, a bar shows the largest of this many layers."""
 
@@ -108,4 +127,6 @@ def _chart(
         Bar(n, rows[n].name, shown_family(rows[n].node.layer), values[n], text(values[n]))
         for n in shown
     ]
-    return Chart(title, bars, max(bars, key=lambda bar: bar.value), step)
+    largest = max(bars, key=lambda bar: bar.value)
+    holders = [row.name for row, value in zip(rows, values, strict=True) if value == largest.value]
+    return Chart(title, bars, largest, some(holders, 3), step)

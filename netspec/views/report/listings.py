@@ -10,9 +10,12 @@ from pygments.lexer import Lexer, RegexLexer
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Number, String, Text
 
-from netspec.diagnostics import Source
+from netspec.codegen import TARGETS
+from netspec.diagnostics import NetspecError, Source
+from netspec.ir.graph import Graph
 from netspec.views.wording import one_line
 
+_FRAMEWORKS = {"keras": "Keras", "torch": "PyTorch"}
 _MOST_COLOURED = 5000
 """Lines. Each coloured word is an element, and a browser takes seconds over a million of them."""
 
@@ -34,6 +37,15 @@ class Listing(NamedTuple):
     lines: list[Markup]
 
 
+class Module(NamedTuple):
+    """The generated code for a framework, or why there is none."""
+
+    target: str
+    title: str
+    lines: list[Markup]
+    refusal: str = ""
+
+
 def file_name(path: str) -> str:
     """Without its folders: a report gets passed on, and they would tell of its author's machine."""
     return one_line(PurePath(path).name)
@@ -43,8 +55,15 @@ def spec_listing(source: Source) -> Listing:
     return Listing(file_name(source.path), _lines(source.text, _SpecLexer(stripnl=False)))
 
 
-def python_lines(code: str) -> list[Markup]:
-    return _lines(code, PythonLexer())
+def modules(graph: Graph) -> list[Module]:
+    found = []
+    for target, generate in TARGETS.items():
+        title = _FRAMEWORKS[target]
+        try:
+            found.append(Module(target, title, _lines(generate(graph), PythonLexer())))
+        except NetspecError as error:
+            found.append(Module(target, title, [], error.diagnostics[0].message))
+    return found
 
 
 def _lines(text: str, lexer: Lexer) -> list[Markup]:

@@ -22,7 +22,7 @@ function blocksAround(row) {
 }
 
 function setOpen(block, open) {
-  if (!isBlock(block)) return;
+  if (!isBlock(block) || isOpen(block) === open) return;
   block.setAttribute("aria-expanded", open);
   let deepestShown = open ? Infinity : level(block);
   let row = block;
@@ -30,18 +30,19 @@ function setOpen(block, open) {
     row.hidden = level(row) > deepestShown;
     if (!row.hidden) deepestShown = isOpen(row) ? Infinity : level(row);
   }
+  table.dispatchEvent(new Event("fold", { bubbles: true }));
 }
 
 // Scrolls the element's panel only: the page stays where the reader has put it.
-function reveal(element) {
+function reveal(element, { centred = false } = {}) {
   const panel = element.closest(".panel");
   const inner = element.getBoundingClientRect();
   const outer = panel.getBoundingClientRect();
   if (inner.top < outer.top + 30 || inner.bottom > outer.bottom - 30) {
     panel.scrollTop += inner.top - outer.top - outer.height / 3;
   }
-  if (element instanceof SVGElement && (inner.left < outer.left || inner.right > outer.right)) {
-    panel.scrollLeft += inner.left - outer.left - outer.width / 4;
+  if (element instanceof SVGElement && (centred || inner.left < outer.left || inner.right > outer.right)) {
+    panel.scrollLeft += inner.left - outer.left - Math.max(0, outer.width - inner.width) / 2;
   }
 }
 
@@ -59,14 +60,16 @@ function partFor(diagram, [start, stop]) {
   return found;
 }
 
+// In the maps, a layer such as `flatten` is a note under the stack that reads it.
+const noted = (part) => part.dataset.notes?.split(" ").map((text) => text.split("-").map(Number)) ?? [];
+
 function markInDiagrams(row) {
   const [start, stop] = range(row);
   for (const diagram of all(".diagram")) {
     const holder = partFor(diagram, [start, stop]);
-    const parts = holder ? [holder] : all(".item", diagram).filter((part) => {
-      const [first, last] = range(part);
-      return first < stop && start < last;
-    });
+    const parts = holder ? [holder] : all(".item", diagram).filter((part) =>
+      [range(part), ...noted(part)].some(([first, last]) => first < stop && start < last),
+    );
     for (const part of parts) part.classList.add("chosen");
     if (parts.length) reveal(parts[0]);
   }
@@ -92,10 +95,10 @@ function markInSource(row) {
 }
 
 function showArithmetic(row) {
-  const { name, steps } = details[row.sectionRowIndex];
+  const { name, call, steps } = details[row.sectionRowIndex];
   const text = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
   one("#chosen h3").textContent = name;
-  one("#chosen code").textContent = row.cells[1].textContent;
+  one("#chosen code").textContent = call;
   one("#chosen dl").replaceChildren(
     ...steps.flatMap(([figure, arithmetic]) => [text("dt", figure), text("dd", arithmetic)]),
   );
@@ -163,6 +166,38 @@ for (const picture of all(".diagram, .bars")) {
     const row = rows.find((other) => range(other)[0] === start && range(other)[1] <= stop);
     choose(row);
     reveal(row);
+  });
+}
+
+// A shadow lies along each side where a panel's content goes on, since a phone shows no scroll bar.
+function showEdges(panel) {
+  const more = {
+    left: panel.scrollLeft,
+    top: panel.scrollTop,
+    right: panel.scrollWidth - panel.clientWidth - panel.scrollLeft,
+    bottom: panel.scrollHeight - panel.clientHeight - panel.scrollTop,
+  };
+  for (const [side, hidden] of Object.entries(more)) panel.classList.toggle(`more-${side}`, hidden > 1);
+}
+
+for (const panel of all("div.panel")) {
+  const sizes = new ResizeObserver(() => showEdges(panel));
+  for (const element of [panel, ...panel.children]) sizes.observe(element);
+  panel.addEventListener("scroll", () => showEdges(panel));
+}
+
+for (const button of all(".copy")) {
+  button.addEventListener("click", async () => {
+    const listing = button.parentElement.querySelector("pre");
+    try {
+      await navigator.clipboard.writeText(listing.textContent);
+      button.textContent = "Copied";
+    } catch {
+      // A page that is served over plain HTTP has no clipboard.
+      getSelection().selectAllChildren(listing);
+      button.textContent = "Selected: now copy it";
+    }
+    setTimeout(() => (button.textContent = "Copy"), 3000);
   });
 }
 

@@ -6,6 +6,7 @@ from netspec.analysis import Analysis
 from netspec.analysis.memory import memory
 from netspec.diagnostics import counted
 from netspec.views.text.page import Block, Cells, Paragraph, Table
+from netspec.views.wording import some
 
 
 def device_blocks(analysis: Analysis, explain: bool) -> Iterator[Block]:
@@ -21,9 +22,11 @@ def device_blocks(analysis: Analysis, explain: bool) -> Iterator[Block]:
         _bytes("flash", [needs.weights, needs.scales, needs.structure, 0, 0]),
         _bytes("ram", [0, 0, 0, needs.activations, needs.bookkeeping]),
     )
+    most = max(share.alive for share in needs.shares)
+    fullest = some([share.layer for share in needs.shares if share.alive == most], 3)
     yield Paragraph(
         "These are upper bounds on the .tflite file and on its arena in TensorFlow Lite Micro, for"
-        f" one example at a time. The most activations are alive while {needs.peak_layer} runs."
+        f" one example at a time. The most activations are alive in {fullest}."
     )
     if explain:
         layers, operators, flash, ram, alive = zip(*needs.shares, strict=True)
@@ -36,7 +39,7 @@ def device_blocks(analysis: Analysis, explain: bool) -> Iterator[Block]:
         )
         yield Paragraph(
             "A layer without a row is folded into an earlier or a later one, or does nothing here."
-            f" At most {max(alive):,} bytes are alive at once, and the runtime needs"
+            f" At most {most:,} bytes are alive at once, and the runtime needs"
             f" {needs.activations:,} to place them: ram = {needs.activations:,} +"
             f" {needs.bookkeeping:,} = {needs.ram:,}."
         )

@@ -24,6 +24,11 @@ def test_curves_leave_out_what_was_not_measured():
     assert Axis.around([3, 47]).ticks == [0, 10, 20, 30, 40, 50]
 
 
+def test_large_ticks_are_written_short():
+    svg = ElementTree.fromstring(picture(*charts(history(loss=[250_000, 0]))).svg)
+    assert {"0", "50K", "250K"} <= {text.text for text in svg.iter(f"{SVG}text")}
+
+
 def test_a_point_lies_at_the_labels_of_its_epoch_and_value():
     svg = ElementTree.fromstring(picture(*charts(history(loss=[50, 20, 0]))).svg)
     labels = {text.text: text for text in svg.iter(f"{SVG}text")}

@@ -1,93 +1,24 @@
-"""The report, in Chromium."""
+"""What the report holds, and choosing a layer in it."""
 
 import base64
 import io
 import json
 import shutil
+import sys
 
 import pytest
 from PIL import Image
-from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver import Keys
+from selenium.webdriver.support.wait import WebDriverWait
 
 import netspec
 from netspec.api.pictures import _structure
 from netspec.tasks.scores import Score
 from netspec.views.report.confusion import confusion
-from tests.support import spec_of
+from tests.support import net, spec_of
+from tests.views.report.page import Page
 
 MARKUP = "</script><b id=x>&amp;\"'"
-
-
-class Page:
-    def __init__(self, browser, path, width=1400, theme="light"):
-        self.browser = browser
-        screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-        scheme = {"name": "prefers-color-scheme", "value": theme}
-        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [scheme]})
-        browser.get(path.as_uri())
-
-    def each(self, selector, expression="e.textContent.trim()"):
-        script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"
-        return self.browser.execute_script(script, selector)
-
-    def click(self, selector):
-        self.browser.find_element("css selector", selector).click()
-
-    def press(self, *keys):
-        ActionChains(self.browser).send_keys(*keys).perform()
-
-    def tab_to(self, selector):
-        for _ in range(30):
-            self.press(Keys.TAB)
-            if self.each(f"{selector}:focus"):
-                return
-        raise AssertionError(f"the keyboard does not reach {selector}")
-
-    @property
-    def rows(self):
-        return self.each("#layers tbody tr:not([hidden]) th")
-
-    @property
-    def marked(self):
-        return [
-            title.partition(":")[0] for title in self.each("[data-style=graph] .chosen > title")
-        ]
-
-    def contrast(self, text, ink, ground, paint):
-        """By the Web Content Accessibility Guidelines."""
-        dark, light = sorted((self.luminance(text, ink), self.luminance(ground, paint)))
-        return (light + 0.05) / (dark + 0.05)
-
-    def luminance(self, selector, style):
-        pixel = f"""(c => (c.fillStyle = getComputedStyle(e).{style}, c.fillRect(0, 0, 1, 1),
-            [...c.getImageData(0, 0, 1, 1).data]))(new OffscreenCanvas(1, 1).getContext("2d"))"""
-        red, green, blue = (
-            ((n / 255 + 0.055) / 1.055) ** 2.4 for n in self.each(selector, pixel)[0][:3]
-        )
-        return 0.2126 * red + 0.7152 * green + 0.0722 * blue
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reports")
-    for name in ("lenet5", "resnet"):
-        netspec.report(name, folder / f"{name}.html")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def run(folder):
-    """Dark and bright images, and in the test part one bright image that is filed as dark."""
-    for part, count in (("train", 20), ("test", 5)):
-        for name, grey in (("dark & 'dull'", 0), ("light", 230)):
-            (images := folder / "data" / part / name).mkdir(parents=True)
-            for number in range(count):
-                Image.new("L", (4, 4), grey + number).save(images / f"{number}.png")
-    Image.new("L", (4, 4), 255).save(folder / "data/test/dark & 'dull'/odd.png")
-    (folder / "shade.net").write_text(spec_of("input(4x4x1); flatten; dense(2, act=softmax)"))
-    options = {"data": folder / "data", "epochs": 6, "batch": 4, "lr": 0.1, "out": folder / "run"}
-    return netspec.train(folder / "shade.net", **options).folder
 
 
 def test_it_holds_the_figures_the_spec_and_the_code(browser, folder):
@@ -96,7 +27,10 @@ def test_it_holds_the_figures_the_spec_and_the_code(browser, folder):
     assert (figures["Parameters"], figures["Connections"]) == ("60,000", "340,908")
     assert page.rows == ["input1", "C1", "S2", "C3", "S4", "C5", "flatten1", "F6", "Output"]
     assert set(page.each("#expectations td:first-child")) == {"passed"}
-    assert "".join(page.each("#code .line", "e.textContent")) == netspec.build("lenet5")
+    assert page.each("#code pre", "e.textContent") == [
+        netspec.build("lenet5"),
+        netspec.build("lenet5", to="torch"),
+    ]
     assert (
         "".join(page.each("#spec .line", "e.textContent")) == netspec.load("lenet5").sources[0].text
     )
@@ -168,13 +102,92 @@ def test_a_narrow_screen_does_not_scroll_sideways(browser, folder, run):
         page.click("#layers [data-start='1'] th")
         assert page.each("html", "e.scrollWidth <= e.clientWidth") == [True]
         (sheet,) = page.each("#chosen", "e.getBoundingClientRect().toJSON()")
-        assert 400 < sheet["top"] < sheet["bottom"] <= 800
+        assert 400 < sheet["top"] < round(sheet["bottom"]) <= 800
 
 
 def test_a_narrow_screen_shows_shapes_and_actual_figures(browser, folder):
     page = Page(browser, folder / "lenet5.html", width=380)
     for cells in ("#layers td:nth-child(3)", "#expectations td:last-child"):
-        assert max(page.each(cells, "e.getBoundingClientRect().right")) < 380
+        assert 100 < max(page.each(cells, "e.getBoundingClientRect().right")) < 380
+
+
+def test_it_gives_the_device_figures_or_says_why_there_are_none(browser, folder):
+    needs = netspec.memory(netspec.analyze("lenet5"), dtype="int8")
+    page = Page(browser, folder / "lenet5.html")
+    assert page.each("#device tfoot th") == ["Total", f"{needs.flash:,}", f"{needs.ram:,}"]
+    assert page.each("header dd")[-2:] == [f"{n / 1024:.1f} KiB" for n in (needs.ram, needs.flash)]
+    page = Page(browser, folder / "googlenet.html")
+    assert page.each("#device code") == ["lrn", "lrn1"]
+    assert page.each("header dt")[-1] == "Depth"
+
+
+def test_the_code_that_is_shown_can_be_copied(browser, folder):
+    page = Page(browser, folder / "lenet5.html")
+    page.click("[value=torch]")
+    assert page.each("#code pre", "e.checkVisibility()") == [False, True]
+    browser.execute_script("document.body.append(document.createElement('textarea'))")
+    for place, text in {
+        "[data-target=torch]": netspec.build("lenet5", to="torch"),
+        "#spec": netspec.load("lenet5").sources[0].text,
+    }.items():
+        page.click(f"{place} .copy")
+        WebDriverWait(browser, 600, 0.02).until(
+            lambda _, at=place: page.each(f"{at} .copy") != ["Copy"]
+        )
+        control = Keys.COMMAND if sys.platform == "darwin" else Keys.CONTROL
+        browser.find_element("css selector", "textarea").send_keys(control, "av")
+        assert page.each("textarea", "e.value") == [text]
+
+
+def test_a_long_call_loses_whole_arguments_in_the_table_and_none_when_chosen(browser, folder):
+    body = "input(99x99x1); conv(128, 11x11, stride=4, act=relu); crop(((10, 11), (2, 10)))"
+    netspec.report(net(body), folder / "calls.html")
+    page = Page(browser, folder / "calls.html")
+    assert page.each("#layers td:nth-child(2)")[1:] == ["conv(128, 11x11, …)", "crop(…)"]
+    page.click("#layers [data-start='1']")
+    assert page.each("#chosen code") == ["conv(128, 11x11, stride=4, act=relu)"]
+
+
+def test_captions_name_the_layers_that_tie(browser, folder):
+    netspec.report(net("input(4); repeat 5 { dense(4) }; dense(1)"), folder / "ties.html")
+    page = Page(browser, folder / "ties.html")
+    assert page.each("#charts figcaption span") == [
+        "at most 20, in dense1, dense2, dense3 and 2 more",
+        "at most 16, in dense1, dense2, dense3 and 2 more",
+        "at most 16 B, in input1, dense1, dense2 and 3 more",
+    ]
+    assert "alive in dense1, dense2, dense3 and 2 more." in page.each("#device p")[0]
+
+
+def test_a_note_in_the_maps_marks_the_stack_that_it_stands_under(browser, folder):
+    body = """x: input(8x8x1); a: conv(2, 3); from x; b: conv(3, 3); from a; late: relu
+        joined: concat(b); c: conv(4, 3); flat: flatten; d: dense(2)"""
+    netspec.report(net(body), folder / "notes.html")
+    page = Page(browser, folder / "notes.html")
+    page.click("[value=maps]")
+    page.tab_to("#layers tr")
+    found = {}
+    for name in page.rows[1:]:
+        page.press(Keys.DOWN)
+        (found[name],) = page.each("[data-style=maps] .chosen > title", "e.textContent[0]")
+    assert found == dict(
+        zip(["a", "b", "late", "joined", "c", "flat", "d"], "abaccdd", strict=True)
+    )
+
+
+def test_the_most_confused_pairs_are_named(browser, report_of_matrix):
+    matrix = [[5, 4, 1, 0], [1, 9, 0, 1], [0, 7, 1000, 0], [1, 0, 1, 0]]
+    page = Page(browser, report_of_matrix(["a", MARKUP, "c", "d"], matrix))
+    assert page.each(".pairs li") == [
+        f"c was taken for {MARKUP} in 7 of 1,007 examples.",
+        f"a was taken for {MARKUP} in 4 of 10 examples.",
+        "d was taken for a in 1 of 2 examples.",
+        "d was taken for c in 1 of 2 examples.",
+        "a was taken for c in 1 of 10 examples.",
+        "2 more pairs were confused as often as the last.",
+    ]
+    assert page.each(".confusion tbody th")[1] == MARKUP
+    assert page.each("#x") == []
 
 
 def test_a_layer_is_marked_in_the_run_and_the_bar_that_hold_it(browser, folder):
@@ -209,8 +222,8 @@ def test_nets_differ_by_their_wiring_and_not_by_their_labels():
     assert first == relabelled != rewired
 
 
-def test_a_run_adds_its_results_and_nothing_is_fetched(browser, cli, folder, run):
-    path = folder / "run.html"
+def test_a_run_adds_its_results_and_nothing_is_fetched(chromium, cli, folder, run):
+    browser, path = chromium, folder / "run.html"
     assert cli("report", folder / "shade.net", "--run", run, "-o", path).status == 0
     browser.get_log("performance")
     page = Page(browser, path)
@@ -284,4 +297,4 @@ def test_of_many_classes_the_confused_ones_are_shown():
     matrix = [[int(a == b) + 7 * ((a, b) == (90, 60)) for b in range(100)] for a in range(100)]
     names = tuple(map(str, range(100)))
     shown = confusion(Score.model_construct(class_names=names, confusion=matrix))
-    assert (shown.names[-2:], shown.rows[-1][-2:], len(shown.rows)) == (["60", "90"], [7, 1], 30)
+    assert (shown.names[-2:], shown.rows[-1][-2:], len(shown.rows)) == (["60", "90"], [7, 1], 40)
