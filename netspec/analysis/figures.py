@@ -93,18 +93,20 @@ def _widest(fields: list[Field | None]) -> Field | None:
     return tuple(Reach(*map(max, zip(*axis, strict=True))) for axis in zip(*known, strict=True))
 
 
-def measure(graph: Graph) -> Iterator[Row]:
+def measure(graph: Graph, with_fields: bool = True) -> Iterator[Row]:
+    """Receptive fields take most of the time, and no count needs them."""
     rows: dict[str, Row] = {}
     for node in graph.nodes:
         if not node.inputs:
-            row = Row(node, Cost(), (Reach(),) * (len(node.shape) - 1) or None, 0)
+            row = Row(node, Cost(), (Reach(),) * with_fields * (len(node.shape) - 1) or None, 0)
         else:
             source, _, field, depth = rows[node.inputs[0]]
             shapes: tuple[Shape, ...] = (source.shape,)
             if len(node.inputs) > 1:
-                shapes = graph.input_shapes(node)
-                field = _widest([rows[name].field for name in node.inputs])
-                depth = max(rows[name].depth for name in node.inputs)
+                sources = [rows[name] for name in node.inputs]
+                shapes = tuple([each.node.shape for each in sources])
+                field = field and _widest([each.field for each in sources])
+                depth = max([each.depth for each in sources])
             cost, counts = _cost(node.layer, *shapes)
             if node.shares:
                 cost = cost._replace(params=0, frozen=0)

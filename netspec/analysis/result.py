@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 class Analysis:
     """A net's `rows`, its `totals`, and a verdict on each of its `expectations`."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, with_fields: bool = True) -> None:
         self.graph = graph
-        self.rows = tuple(measure(graph))
+        self.rows = tuple(measure(graph, with_fields))
         cost = Cost(*map(sum, zip(*(row.cost for row in self.rows), strict=True)))
         depth = max(row.depth for row in self.rows)
         self.totals = Totals(

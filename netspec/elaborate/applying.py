@@ -77,7 +77,9 @@ class Applier:
             raise SpecError(f"`{call.callee.name}` takes no body in braces", call.span, help=help)
         elif block:
             values = self._evaluator.arguments(block.definition.parameters, block.top, call, scope)
-            return self._call(block, values, call, scope, name)
+            if name or not self._draft.replays:  # a label lets the caller reach into the call
+                return self._call(block, values, call, scope, name)
+            self._replay(block, values, call, scope)
         elif model:
             layer = self._construct(model, call, scope)
             self._add(layer, call.span, scope, name, self._labelled_inputs(layer, call, scope))
@@ -195,6 +197,31 @@ class Applier:
             self._draft.name_region(name, self._flow.here, start, inner.labels)
         return inner.labels
 
+    def _replay(self, block: Block, values: Bindings, call: tree.Apply, scope: Scope) -> None:
+        """Like `_call`, which it leaves out if an equal call has been run before."""
+        draft, flow = self._draft, self._flow
+        source, name = flow.here, scope.names.numbered(block.definition.name.name)
+        assert draft.replays
+        key = type(source) is Node and draft.replays.key(block.definition, values, source.shape)
+        if not (key and type(source) is Node):
+            self._call(block, values, call, scope, name)
+        elif nodes := draft.replays.nodes(key, name, source):
+            draft.extend(nodes, call.span)
+            flow.here = nodes[-1]
+        else:
+            start, extras = len(draft.nodes), draft.extras
+            self._call(block, values, call, scope, name)
+            made = draft.nodes[start:]
+            is_plain = extras == draft.extras and not self._faults.occurred
+            # `reuse(here, ...)` would ask for a labelled merge by its name.
+            if (
+                is_plain
+                and made
+                and made[-1] is flow.here
+                and made[-1].name not in self._repeatable
+            ):
+                draft.replays.remember(key, name, source, made)
+
     def _reuse(self, call: tree.Apply, scope: Scope, name: str | None) -> _Members | None:
         if call.arguments[1:] and self._reuse_merge(call, scope, name):
             return None
@@ -249,7 +276,7 @@ class Applier:
         if first:
             notes = [f"the first is at {first}"]
             raise SpecError("a net has at most one `search`", call.span, notes=notes)
-        if self._draft.choices is None:
+        if not self._draft.replays:
             self._draft.choices = choices_of(
                 call, self._net, lambda expr: self._evaluator.value(expr, scope)
             )

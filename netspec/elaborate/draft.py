@@ -6,10 +6,17 @@ from math import prod
 
 from netspec import limits
 from netspec.diagnostics import Diagnostic, Span, SpecError, counted
-from netspec.elaborate.budget import STEPS_FOR_A_NEW_SHAPE, STEPS_FOR_SHARING, Budget, LimitError
+from netspec.elaborate.budget import (
+    STEPS_FOR_A_NEW_SHAPE,
+    STEPS_FOR_A_REPLAY,
+    STEPS_FOR_SHARING,
+    Budget,
+    LimitError,
+)
 from netspec.elaborate.choices import Choices
 from netspec.elaborate.expectations import RESULT_FIGURES
 from netspec.elaborate.faults import size_error, with_context
+from netspec.elaborate.replays import Replays
 from netspec.elaborate.scopes import Tensor
 from netspec.ir.graph import Expectation, Frame, Node, Output, Region
 from netspec.ir.layers import Input, Layer, Merge, Weight
@@ -21,11 +28,11 @@ from netspec.ir.walks import leading_to, with_first_owners
 class Draft:
     """`resized` replaces the spatial sizes of inputs, for trials of other sizes.
 
-    With `choices`, those of the `search` statement are not worked out.
+    With `replays`, it is for the figures of one setting among many.
     """
 
     def __init__(
-        self, budget: Budget, resized: Mapping[Shape, Shape], choices: Choices | None = None
+        self, budget: Budget, resized: Mapping[Shape, Shape], replays: Replays | None = None
     ) -> None:
         self._budget = budget
         self._resized = resized
@@ -36,7 +43,8 @@ class Draft:
         self.expectations: list[Expectation] = []
         self.recipe: tuple[Recipe, Span] | None = None
         self.search: Span | None = None
-        self.choices = choices
+        self.choices: Choices | None = None
+        self.replays = replays
         self._owners: dict[str, str] = {}
         self._shapes: dict[tuple[object, ...], Shape] = {}
 
@@ -44,7 +52,7 @@ class Draft:
         self, name: str, layer: Layer, inputs: Sequence[Node], span: Span, frame: Frame | None
     ) -> Node:
         if len(self.nodes) >= limits.LAYERS:
-            raise LimitError(f"the net is past the limit of {limits.LAYERS:,} layers", span)
+            raise _too_many_layers(span)
         if isinstance(layer, Input):
             sizes = layer.shape[:-1]
             shape = self._resized.get(sizes, sizes) + layer.shape[-1:]
@@ -57,6 +65,19 @@ class Draft:
         self.nodes.append(node)
         self.by_name[name] = node
         return node
+
+    def extend(self, nodes: Sequence[Node], span: Span) -> None:
+        """With nodes that are known to be sound."""
+        if len(self.nodes) + len(nodes) > limits.LAYERS:
+            raise _too_many_layers(span)
+        self._budget.spend(STEPS_FOR_A_REPLAY * len(nodes), span)
+        self.nodes += nodes
+        self.by_name.update([(node.name, node) for node in nodes])
+
+    @property
+    def extras(self) -> object:
+        """It changes with all that a statement may leave behind, other than nodes and names."""
+        return len(self.outputs), len(self.expectations), len(self._owners), self.recipe is None
 
     def _output_shape(self, layer: Layer, inputs: Sequence[Node], span: Span) -> Shape:
         key = (layer, *[node.shape for node in inputs])
@@ -144,6 +165,10 @@ class Draft:
                 applies = each.applies and (region.result in live or counts_remain)
                 self.expectations[index] = each._replace(region=region, applies=applies)
         return _unreached(dead)
+
+
+def _too_many_layers(span: Span) -> LimitError:
+    return LimitError(f"the net is past the limit of {limits.LAYERS:,} layers", span)
 
 
 def _unreached(dead: Sequence[Node]) -> list[Diagnostic]:

@@ -15,6 +15,7 @@ from netspec.elaborate.expectations import RESULT_FIGURES
 from netspec.elaborate.faults import Faults, SizeError
 from netspec.elaborate.input_sizes import suggest
 from netspec.elaborate.program import NoNetError, Program, Reader, gather
+from netspec.elaborate.replays import Replays
 from netspec.elaborate.scopes import FAILED
 from netspec.elaborate.statements import Unroller
 from netspec.elaborate.warnings import mistakes
@@ -52,6 +53,7 @@ class Template:
         with _room_to_unroll():
             self._program = gather(parse(text, path), read)
         self.sources = self._program.sources
+        self._replays = Replays()
         self.steps = 0
         """The work that `attempt` has done so far."""
 
@@ -79,11 +81,13 @@ class Template:
             return _Elaboration(self._program, self.net, settings).graph()
 
     def attempt(self, settings: Mapping[str, str]) -> Graph:
-        """Like `graph`, but with no warnings, and no search for what would mend an error."""
+        """Like `graph`, but only good for figures: with no warnings, hints, frames or regions."""
         budget = Budget()
         try:
             with _room_to_unroll():
-                return _Elaboration(self._program, self.net, settings).bare_graph(budget)
+                return _Elaboration(self._program, self.net, settings).bare_graph(
+                    budget, self._replays
+                )
         finally:
             self.steps += limits.STEPS - budget.left
 
@@ -144,13 +148,16 @@ class _Elaboration:
             choices[name] = checked(name, value if type(value) is list else [value], expr.span)
         return choices
 
-    def bare_graph(self, budget: Budget) -> Graph:
-        draft, faults = Draft(budget, {}, choices={}), Faults(budget)
+    def bare_graph(self, budget: Budget, replays: Replays) -> Graph:
+        draft, faults = Draft(budget, {}, replays), Faults(budget)
         last = self._unroll(draft, budget, faults)
         if faults.occurred:
             raise SpecError.of([*faults.by_span.values()])
         self._finish(draft, last)
-        return self._graph_of(draft)
+        graph = self._graph_of(draft)
+        # The draft is part of a cycle, and the collector would take long over its nodes.
+        draft.nodes, draft.by_name = [], {}
+        return graph
 
     def graph(self) -> Graph:
         budget = Budget()

@@ -119,7 +119,8 @@ class Space:
         return self.template.graph(expressions(settings))
 
     def analysis(self, settings: Settings) -> Analysis:
-        return Analysis(self.template.attempt(expressions(settings)))
+        graph = self.template.attempt(expressions(settings))
+        return Analysis(graph, any(each.figure == "receptive_field" for each in graph.expectations))
 
     def listing(
         self,

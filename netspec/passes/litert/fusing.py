@@ -64,6 +64,9 @@ def _needed(program: Program, final: bool = False) -> Program:
     for place in reversed(range(len(program.steps))):
         if place in wanted:
             wanted.update(program.steps[place].inputs)
+    is_spelt = not (final and any(step.operator in _SPELT_OUT for step in program.steps))
+    if is_spelt and len(wanted) == len(program.steps):
+        return program
     steps: list[Step] = []
     places: dict[int, int] = {}
     for place, step in enumerate(program.steps):

@@ -37,7 +37,7 @@ def lowered(graph: Graph) -> Program:
         if not inputs:
             inputs = [out.reshape(places[node.name], held(node.shape))]
         elif not node.layer.has(Trait.TRAINING_ONLY):
-            for layer, shapes, _ in _stages(node.layer, graph.input_shapes(node)):
+            for layer, shapes, _ in _stages(node.layer, out.input_shapes):
                 if type(layer) not in RULES:
                     message = f"LiteRT has no operators for `{layer.kind}`, in `{node.name}`"
                     raise SpecError(message, node.span)

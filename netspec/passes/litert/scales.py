@@ -15,13 +15,16 @@ _SAME_SCALE = frozenset(
 
 def in_int8(program: Program, graph: Graph) -> Program:
     """A concatenation gives its scale to its inputs. One that cannot take it is copied first."""
+    for step in program.steps:
+        if step.operator in _FLOAT_ONLY or _masks(step):
+            raise lacking("LiteRT", step, graph)
+    if all(step.operator != "CONCATENATION" for step in program.steps):
+        return program
     steps: list[Step] = []
     places: list[int] = []
     origins: list[int] = []
     takers: dict[int, int] = {}
     for place, step in enumerate(program.steps):
-        if step.operator in _FLOAT_ONLY or _masks(step):
-            raise lacking("LiteRT", step, graph)
         origins.append(origins[step.inputs[0]] if step.operator in _SAME_SCALE else place)
         sources = {x: places[x] for x in step.inputs}
         for x in sources if step.operator == "CONCATENATION" else ():

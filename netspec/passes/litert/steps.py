@@ -56,7 +56,7 @@ class Step(NamedTuple):
     """The node that it is made for."""
 
     def reading(self, inputs: tuple[int, ...]) -> "Step":
-        return self if inputs == self.inputs else self._replace(inputs=inputs)
+        return self if inputs == self.inputs else self._make((self.operator, inputs, *self[2:]))
 
 
 class Program(NamedTuple):
@@ -79,7 +79,7 @@ class Writer:
         self.node = ""
         self.owner = ""
         self.input_shapes: tuple[Shape, ...] = ()
-        self._places: dict[Step, int] = {}
+        self._places: dict[object, int] = {}
 
     def shape(self, x: int) -> Shape:
         return self.steps[x].shape
@@ -94,10 +94,11 @@ class Writer:
         after: tuple[Affine, ...] = (),
     ) -> int:
         """The place of the step. Without a `shape`, it keeps that of its first input."""
-        step = Step(operator, inputs, shape or self.shape(inputs[0]), option, owner, after=after)
-        place = self._places.setdefault(step, len(self.steps))
+        shape = shape or self.shape(inputs[0])
+        step = Step(operator, inputs, shape, option, owner, after=after, node=self.node)
+        place = self._places.setdefault(step[:-1], len(self.steps))
         if place == len(self.steps):
-            self.steps.append(step._replace(node=self.node))
+            self.steps.append(step)
         return place
 
     def affine(

@@ -1,6 +1,7 @@
 """Rules for convolutions, dense layers and pooling."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from math import prod
 
 from netspec.ir import layers
@@ -21,6 +22,12 @@ def _window(axes: Sequence[Axis], groups: int = 1) -> Window:
 
 
 def conv(out: Writer, layer: layers.Windowed, shape: Shape, x: int) -> int:
+    operator, output, window = _convolution(layer, shape)
+    return out.add(operator, x, shape=output, option=window, owner=out.owner)
+
+
+@lru_cache(maxsize=4096)
+def _convolution(layer: layers.Windowed, shape: Shape) -> tuple[str, Shape, Window]:
     axes, channels = layer.window(shape), shape[-1]
     output = held((*(axis.outputs for axis in axes), layer.maps(channels)))
     groups = vars(layer).get("groups", channels)
@@ -29,7 +36,7 @@ def conv(out: Writer, layer: layers.Windowed, shape: Shape, x: int) -> int:
         operator, groups = "CONV_3D", 1
     else:
         operator = "DEPTHWISE_CONV_2D" if 1 < groups == channels else "CONV_2D"
-    return out.add(operator, x, shape=output, option=_window(axes, groups), owner=out.owner)
+    return operator, output, _window(axes, groups)
 
 
 def deconv(out: Writer, layer: layers.Deconv, shape: Shape, x: int) -> int:
