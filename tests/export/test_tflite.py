@@ -10,7 +10,7 @@ import pytest
 
 import netspec
 from netspec import catalogue
-from netspec.api.inference import test_data_of as data_to_test
+from netspec.api.inference import scored_data
 from netspec.inference.export.examples import batches
 from netspec.inference.export.source import Source
 from netspec.inference.export.tflite import runner_of
@@ -199,7 +199,7 @@ def test_a_trained_net_loses_under_one_point_on_a_device(name, epochs, tmp_path)
     assert result.accuracy > result.source_accuracy - 0.01
     run, needs, right = Run(folder), netspec.memory(netspec.analyze(name), dtype="int8"), []
     assert result.bytes <= needs.flash
-    test = data_to_test(run, None, None, lambda event: None)
+    test = scored_data(run, None, None, lambda event: None)
     for inputs, (labels,) in batches(run, test.part, test.tasks):
         scores = in_micro(path.read_bytes(), needs.ram, inputs)[1]
         guesses = scores.argmin(-1) if name == "lenet5" else scores.argmax(-1)
