@@ -23,7 +23,7 @@ MOST_NEURONS = 4000
 _SPATIAL = {
     *("conv", "depthwise", "deconv", "filter", "maxpool", "avgpool", "subsample", "pad", "crop"),
     *("global_avgpool", "global_maxpool", "upsample", "space_to_depth", "depth_to_space"),
-    *("spatial_dropout", "attention", "positions", "class_token", "grn"),
+    *("spatial_dropout", "attention", "positions", "class_token", "grn", "lookup", "matmul"),
 }
 _COMMON = ("conv", "depthwise", "deconv", "maxpool", "avgpool", "add", "mul", "concat", "reuse")
 _ACTS = [*ACTIVATIONS, "leaky_relu(0.2)", "leaky_relu(-0.5)"]
@@ -156,6 +156,19 @@ class _Proposer:
                 return call(kind, self.divisor(channels), act=act, epsilon=0.1, **flags)
             case "grn":
                 return call(kind, epsilon=0.1)
+            case "l2norm":
+                return call(kind, epsilon=pick(0.1, 3))
+            case "power":
+                return f"tanh; {call(kind, pick(2, 3))}"
+            case "exp":
+                return "tanh; exp"
+            case "learned" | "constant":
+                return call(kind, (*self.shape[pick(0, 1) : -1], pick(1, 3)), init=0.5)
+            case "lookup":
+                return call(kind, pick(5, (2, 3), (2, 1, 3)))
+            case "matmul":
+                swap = (*range(self.rank - 1), self.rank, self.rank - 1)
+                return f"matmul {{ branch {{ tanh }} branch {{ transpose({swap}); dense(3) }} }}"
             case "lrn":
                 return call(kind, pick(1, 2, 3, 4, 15), alpha=0.5, beta=pick(0.5, 1), k=2)
             case "dropout" | "droppath" | "spatial_dropout" | "gaussian_noise" | "random_contrast":

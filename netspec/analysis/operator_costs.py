@@ -79,6 +79,8 @@ def constants(step: Step, channels: int, place: int) -> Iterator[Constant]:
         yield Constant((place, "bias"), _INT32 * outputs, outputs)
     elif isinstance(option, Addend):
         yield Constant(place, prod(option.shape), 1)
+    elif operator == "GATHER" and step.owner:
+        yield Constant(place, _INT32 * step.shape[1])
     elif operator == "PRELU":
         yield Constant(place, outputs, 1)
     elif operator in ("MUL", "ADD") and len(step.inputs) == 1:

@@ -24,6 +24,7 @@ FAMILIES = {
     "pooling": Look(Colour("#fde4cb", "#c96a12"), named=True),
     "dense": Look(Colour("#d8f0dc", "#2c8747"), named=True),
     "attention": Look(Colour("#f8dcf3", "#a53f96"), named=True),
+    "tables": Look(Colour("#e2e8ea", "#4f6d78"), named=True),
     "normalization": Look(Colour("#e9e0f8", "#7a55bd"), touches_up=True),
     "dropout": Look(Colour("#ece6df", "#877663"), touches_up=True),
     "reshaping": Look(Colour("#d6f1f1", "#1c868a")),

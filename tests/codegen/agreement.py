@@ -36,7 +36,9 @@ def random_model(graph):
     random = np.random.default_rng(1)
     for layer in model.layers:
         for weight in layer.weights:
-            if type(layer).__name__ not in ("FixedFilter", "RBF"):
+            if weight.name == "indices":
+                weight.assign(random.integers(-9, 99, weight.shape))
+            elif type(layer).__name__ not in ("FixedFilter", "RBF"):
                 low = 0.2 if "variance" in weight.name else -1
                 weight.assign(random.uniform(low, 1, weight.shape).astype(weight.dtype))
         getattr(layer, "finalize_state", list)()

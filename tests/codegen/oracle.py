@@ -107,6 +107,18 @@ def _before_activation(layer, inputs, w):
             return np.where(x > 0, x, x * w["slope"])
         case kind if kind in IDLE_AT_INFERENCE:
             return x
+        case "learned" | "constant":
+            return w["table"]
+        case "lookup":
+            return x.reshape(-1, channels).take(np.rint(w["indices"]).astype(int), 0, mode="wrap")
+        case "power":
+            return x**layer.exponent
+        case "exp":
+            return np.exp(x)
+        case "l2norm":
+            return x / np.linalg.norm(x, axis=-1, keepdims=True).clip(layer.epsilon)
+        case "matmul":
+            return np.einsum("...ik,...kj->...ij", *inputs)
         case "add":
             return sum(inputs)
         case "sub":

@@ -41,6 +41,10 @@ SAMPLES = {
         A: attention(2, keys=map, relative=absolute, qkv_bias=false); tanh; reuse(A)
         attention(2, key_size=1, keys=row, scale=0.3); dense(3)
         attention(1, value_size=1, keys=few, project=false, window=2)""",
+    "spelled out": """input(2x5x3); matmul { branch { l2norm } branch { transpose((0, 2, 1)) } }
+        mul { branch { tanh; power(2) } branch { learned(2x1x1, init=1); exp; power(-1) } }
+        add { branch { } branch { learned(4x2); lookup(5x5); transpose((2, 0, 1)) }
+        branch { constant(5) } }; softmax; lookup(3); rescale(1, 1); power(-0.5)""",
     "standardized": """input(6x5x4); conv(4, 3, pad=same, standardize=true, bias=false, act=relu)
         grn(0.1); conv(6, 2, stride=2, groups=2, pad=1, standardize=true, gain=1.7, epsilon=0.01)
         layernorm(center=false); scale(per_channel=false, bias=true); groupnorm(2, scale=false)

@@ -23,6 +23,8 @@ _POSITIONAL = {
     "Padding": ("pad", "mode"),
     "Cropping": ("cropping",),
     "Dropout": ("rate",),
+    "Table|Lookup": ("size",),
+    "Power": ("exponent",),
     "Activation": ("activation",),
     "Group|Shuffle": ("groups",),
     "Slice": ("start", "stop"),

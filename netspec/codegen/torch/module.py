@@ -33,7 +33,8 @@ _TORCH = Framework("PyTorch", "torch", ("Tensor", "nn"))
 _POSITIONAL = {
     r"(nn\.|Standardized)Conv|Linear|RBF": ("in_channels", "out_channels", "kernel_size"),
     "Attention": ("heads", "key_size"),
-    "Positions": ("size",),
+    "Positions|Table|Lookup": ("size",),
+    "Power": ("exponent",),
     "ClassToken": ("in_channels",),
     "SparseConv": ("in_channels", "table", "kernel_size"),
     "GroupNorm": ("groups", "in_channels"),

@@ -64,6 +64,8 @@ def to_torch(
         key: np.array(arrays[weight.name].transpose(order).reshape(shape), order="C")
         for key, weight, order, shape in layouts
     }
+    if type(layer) is layers.Lookup:
+        return {key: np.rint(each).astype("int64") for key, each in state.items()}
     return state | {COUNTER: np.array(0, "int64")} if type(layer) is layers.BatchNorm else state
 
 

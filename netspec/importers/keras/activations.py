@@ -26,6 +26,8 @@ _FUNCTIONS: dict[str, layers.Layer] = {
             *("sigmoid", "tanh", "softmax", "log_softmax", "selu"),
         )
     },
+    "exponential": layers.Exp(),
+    "exp": layers.Exp(),
     "swish": layers.Silu(),
     "hard_swish": layers.HardSilu(),
     "leaky_relu": layers.LeakyRelu(slope=0.2),
@@ -37,7 +39,7 @@ _FUNCTIONS: dict[str, layers.Layer] = {
 _OPERATIONS = {
     f"ops.{name.title().replace('_', '')}": name
     for name in _FUNCTIONS
-    if name != "leaky_relu" and ">" not in name
+    if name not in ("leaky_relu", "exponential") and ">" not in name
 }
 
 

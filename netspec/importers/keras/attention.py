@@ -1,4 +1,4 @@
-"""The layers that netspec adds for attention."""
+"""The layers that netspec adds for attention, and for spelling it out."""
 
 from netspec.importers.common.layout import View
 from netspec.importers.common.rules import Rules
@@ -32,3 +32,19 @@ def _positions(call: Call) -> View:
 @RULES.reads("netspec>ClassToken")
 def _class_token(call: Call) -> View:
     return call.weighted(layers.ClassToken(count=call.config.get("count", 1)), axis=-1)
+
+
+@RULES.reads("netspec>Table")
+def _table(call: Call) -> View:
+    kind = layers.LearnedTable if call.config.get("learned", True) else layers.ConstantTable
+    return call.weighted(kind(shape=call.config["size"], init=call.config.get("start", 0)), axis=-1)
+
+
+@RULES.reads("netspec>Lookup")
+def _lookup(call: Call) -> View:
+    return call.weighted(layers.Lookup(shape=call.config["size"]), axis=-1)
+
+
+@RULES.reads("netspec>MatrixProduct")
+def _matmul(call: Call) -> View:
+    return call.weighted(layers.MatMul(), axis=-1, others=call.views[1:])

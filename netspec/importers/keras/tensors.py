@@ -29,6 +29,8 @@ _OWN: dict[str, tuple[type[layers.Layer], dict[str, str]]] = {
     "netspec>ChannelSlice": (layers.Slice, {"start": "start", "stop": "stop"}),
     "netspec>SpaceToDepth": (layers.SpaceToDepth, {"factor": "tile"}),
     "netspec>DepthToSpace": (layers.DepthToSpace, {"factor": "tile"}),
+    "netspec>Power": (layers.Power, {"exponent": "exponent"}),
+    "netspec>L2Norm": (layers.L2Norm, {"epsilon": "epsilon"}),
     "netspec>LocalResponseNorm": (layers.Lrn, {n: n for n in ("size", "alpha", "beta", "k")}),
 }
 

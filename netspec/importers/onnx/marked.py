@@ -10,7 +10,7 @@ from netspec.codegen.onnx.marks import Mark, digest
 from netspec.importers.common.builder import Builder
 from netspec.importers.common.layout import View, channels_last
 from netspec.importers.common.steps import Array, Constant
-from netspec.ir.layers import LAYERS, Activation, Trait
+from netspec.ir.layers import LAYERS, Activation, Exp, Power, Trait
 
 
 def mark_on(proto: Any) -> Mark | None:
@@ -44,7 +44,7 @@ def read_marked(
     builder: Builder, mark: Mark, views: Sequence[View], constants: Mapping[str, Constant]
 ) -> View:
     layer, axis = mark.layer(), 0 if mark.channels_first else -1
-    on_values = isinstance(layer, Activation) or layer.has(Trait.TRAINING_ONLY)
+    on_values = isinstance(layer, Activation | Power | Exp) or layer.has(Trait.TRAINING_ONLY)
     if on_values and len(views[0].shape) == 1:  # which may be flattened maps, in another order
         return views[0]._replace(step=builder.add(layer, views[0].step))
     steps = [channels_last(builder, view, axis) for view in views]

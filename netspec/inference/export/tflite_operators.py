@@ -26,6 +26,9 @@ def traced(step: Step, inputs: list[Tensor], constants: Constants) -> Tensor:
         )
     elif step.operator == "BATCH_MATMUL":
         x = tf.matmul(x, inputs[1], transpose_b=True)
+    elif step.operator == "GATHER" and step.owner:
+        indices = np.rint(constants.of(step.owner)["indices"]).astype(np.int32)
+        x = tf.gather(x, indices.ravel() % x.shape[1], axis=1)
     elif step.operator == "CONCATENATION":
         x = tf.concat(inputs, axis=-1)
     else:
@@ -90,6 +93,7 @@ _UNARY: dict[str, Callable[[Tensor, Any, Any], Tensor]] = {
     "ELU": _plain(tf.nn.elu),
     "LOGISTIC": _plain(tf.sigmoid),
     "TANH": _plain(tf.tanh),
+    "EXP": _plain(tf.exp),
     "RSQRT": _plain(tf.math.rsqrt),
     "SOFTMAX": _plain(tf.nn.softmax),
     "LOG_SOFTMAX": _plain(tf.nn.log_softmax),

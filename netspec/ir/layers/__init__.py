@@ -2,6 +2,7 @@
 
 from netspec.ir.layers.activations import (
     Elu,
+    Exp,
     Gelu,
     GeluTanh,
     HardSigmoid,
@@ -10,6 +11,7 @@ from netspec.ir.layers.activations import (
     Linear,
     LogSoftmax,
     Mish,
+    Power,
     Prelu,
     Relu,
     Relu6,
@@ -41,13 +43,14 @@ from netspec.ir.layers.base import (
 from netspec.ir.layers.convolution import Conv, Deconv, Depthwise, Filter
 from netspec.ir.layers.dense import Dense, Rbf
 from netspec.ir.layers.inputs import Input
-from netspec.ir.layers.merges import Add, Concat, Elementwise, Merge, Mul, Sub
+from netspec.ir.layers.merges import Add, Concat, Elementwise, MatMul, Merge, Mul, Sub
 from netspec.ir.layers.normalization import (
     BatchNorm,
     Dropout,
     DropPath,
     Grn,
     GroupNorm,
+    L2Norm,
     LayerNorm,
     Lrn,
     Rescale,
@@ -78,6 +81,7 @@ from netspec.ir.layers.reshaping import (
     Transpose,
     Upsample,
 )
+from netspec.ir.layers.tables import ConstantTable, LearnedTable, Lookup, Table
 from netspec.ir.layers.traits import Trait
 from netspec.ir.layers.weights import Weight
 
@@ -92,6 +96,7 @@ __all__ = [
     "ChannelMean",
     "ClassToken",
     "Concat",
+    "ConstantTable",
     "Conv",
     "Crop",
     "Deconv",
@@ -102,6 +107,7 @@ __all__ = [
     "Dropout",
     "Elementwise",
     "Elu",
+    "Exp",
     "Filter",
     "Flatten",
     "GaussianNoise",
@@ -115,12 +121,16 @@ __all__ = [
     "HardSigmoid",
     "HardSilu",
     "Input",
+    "L2Norm",
     "Layer",
     "LayerNorm",
     "LeakyRelu",
+    "LearnedTable",
     "Linear",
     "LogSoftmax",
+    "Lookup",
     "Lrn",
+    "MatMul",
     "MaxPool",
     "Merge",
     "Mish",
@@ -128,6 +138,7 @@ __all__ = [
     "Pad",
     "Pool",
     "Positions",
+    "Power",
     "Prelu",
     "RandomBrightness",
     "RandomContrast",
@@ -154,6 +165,7 @@ __all__ = [
     "Standardize",
     "Sub",
     "Subsample",
+    "Table",
     "Tanh",
     "Trainable",
     "Trait",

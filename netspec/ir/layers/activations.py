@@ -153,3 +153,23 @@ class LogSoftmax(Layer):
 
     def meaning(self, inputs: Sequence[Meaning], shape: Shape, /, *others: Shape) -> Meaning:
         return LOG_PROBABILITIES
+
+
+class Power(Layer):
+    """x to the power of `exponent`. It is a layer only, and no value of `act=`.
+
+    To divide by a tensor, multiply by its `power(-1)`.
+    """
+
+    kind = "power"
+    family = "activation"
+
+    exponent: Number
+
+
+class Exp(Layer):
+    """e to the power of x. It is a layer only, and no value of `act=`."""
+
+    kind = "exp"
+    family = "activation"
+    bounds = (0, inf)

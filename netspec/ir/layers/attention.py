@@ -24,7 +24,7 @@ from netspec.ir.layers.base import GLOROT, Field, Trainable
 from netspec.ir.layers.formula import Counts, Figure, equation, plus, times
 from netspec.ir.layers.meanings import Meaning
 from netspec.ir.layers.traits import Trait
-from netspec.ir.layers.weights import Role, Weight, bias, kernel, total
+from netspec.ir.layers.weights import Weight, bias, kernel, position_axes, total
 from netspec.ir.partition import Partition, Plan, sampled
 from netspec.ir.shapes import MismatchError, Shape, ShapeError, by_axis, shape_text, spatial
 
@@ -148,7 +148,7 @@ class Attention(Trainable):
         if self.relative == "none":
             return tuple(projections)
         offsets = self.plan(shape, *others).offsets(self.relative == "signed")
-        table = Weight("table", (self.heads, *offsets), ("inner", *_positions(offsets)))
+        table = Weight("table", (self.heads, *offsets), ("inner", *position_axes(offsets)))
         return (*projections, table)
 
     def _projections(self, shape: Shape, /, *others: Shape) -> list[tuple[Weight, ...]]:
@@ -219,10 +219,6 @@ def _samples(queries: Shape, keys: Shape) -> bool:
     )
 
 
-def _positions(sizes: Sequence[int]) -> tuple[Role, ...]:
-    return tuple("positions" for _ in sizes)
-
-
 class Positions(Trainable):
     """Adds a learned number to each channel of each position. They start as `normal(0.02)`."""
 
@@ -234,7 +230,7 @@ class Positions(Trainable):
         return shape
 
     def weights(self, shape: Shape, /, *others: Shape) -> tuple[Weight, ...]:
-        return (Weight("table", shape, (*_positions(shape[:-1]), "outputs")),)
+        return (Weight("table", shape, (*position_axes(shape[:-1]), "outputs")),)
 
     def meaning(self, inputs: Sequence[Meaning], shape: Shape, /, *others: Shape) -> Meaning:
         return inputs[0].transformed()

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from netspec.diagnostics import listed
-from netspec.ir.layers.base import Layer
+from netspec.ir.layers.base import Field, Layer
+from netspec.ir.layers.formula import Counts, times
 from netspec.ir.layers.meanings import (
     Meaning,
     multiplied,
@@ -99,3 +100,31 @@ class Mul(Elementwise):
 
     def meaning(self, inputs: Sequence[Meaning], shape: Shape, /, *others: Shape) -> Meaning:
         return multiplied(inputs) if others else inputs[0]
+
+
+class MatMul(Merge):
+    """The matrix product of two tensors: `NxK` and `KxM` give `NxM`.
+
+    Any axes before those two must be equal, as the heads are in `HxNxK` and `HxKxM`.
+    """
+
+    kind = "matmul"
+    traits = Trait.COUNTS_FOR_DEPTH
+
+    def output_shape(self, shape: Shape, /, *others: Shape) -> Shape:
+        if len(others) != 1:
+            raise ShapeError(f"matmul needs two tensors, but receives {1 + len(others)}")
+        (right,) = others
+        if len(shape) < 2 or right[:-1] != (*shape[:-2], shape[-1]):
+            help = "`transpose` and `reshape` can bring the axes there"
+            raise self.mismatch(
+                "NxK and KxM on the last axes, and equal ones before", (shape, right), help
+            )
+        return (*shape[:-1], right[-1])
+
+    def work(self, output: Shape, shape: Shape, /, *others: Shape) -> Counts:
+        products = times(*shape, output[-1])
+        return Counts(connections=products, macs=products)
+
+    def field(self, field: Field, shape: Shape, output: Shape) -> Field | None:
+        return None

@@ -145,6 +145,15 @@ class Grn(Trainable):
         return None
 
 
+class L2Norm(Layer):
+    """Divides the channels of each position by their Euclidean norm, or by `epsilon` if larger."""
+
+    kind = "l2norm"
+    family = "normalization"
+
+    epsilon: Positive = 1e-12
+
+
 class Rescale(Layer):
     """x·factor + offset, both fixed. Each is a number, or a list with one for each channel."""
 

@@ -55,6 +55,10 @@ def window_axes(window: Shape) -> tuple[Role, ...]:
     return tuple("window" for _ in window)
 
 
+def position_axes(sizes: Shape) -> tuple[Role, ...]:
+    return tuple("positions" for _ in sizes)
+
+
 def by_channel(
     name: str, channels: int, effect: Effect | None = None, trained: bool = True
 ) -> Weight:

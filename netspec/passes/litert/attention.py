@@ -25,17 +25,17 @@ def attention(out: Writer, layer: layers.Attention, shape: Shape, *inputs: int) 
     def by_head(x: int, order: Shape) -> int:
         cells, channels = out.shape(x)
         sizes = (plan.windows, cells // plan.windows, heads, channels // heads)
-        return _transposed(out, out.reshape(x, sizes), order)
+        return out.transpose(out.reshape(x, sizes), order)
 
     q = out.affine(q, layer.scale or plan.key_size**-0.5)
-    scores = _product(out, by_head(q, (0, 2, 1, 3)), by_head(k, (0, 2, 1, 3)))
+    scores = out.product(by_head(q, (0, 2, 1, 3)), by_head(k, (0, 2, 1, 3)))
     pairs = out.shape(scores)[2:]
     if layer.relative != "none":
         scores = _plus(out, scores, Addend("relative", (1, heads, *pairs)))
     if plan.is_shifted:
         scores = _plus(out, scores, Addend("mask", (plan.windows, 1, *pairs)))
-    y = _product(out, out.add("SOFTMAX", scores), by_head(v, (0, 2, 3, 1)))
-    y = out.reshape(_transposed(out, y, (0, 2, 1, 3)), (plan.queries, values))
+    y = out.product(out.add("SOFTMAX", scores), by_head(v, (0, 2, 3, 1)))
+    y = out.reshape(out.transpose(y, (0, 2, 1, 3)), (plan.queries, values))
     output = layer.output_shape(*out.input_shapes)
     if layer.project:
         y = _projected(out, y, output[-1], "")
@@ -58,19 +58,6 @@ def _projected(out: Writer, x: int, units: int, part: str) -> int:
     return out.add(
         "FULLY_CONNECTED", x, shape=(out.shape(x)[0], units), option=part, owner=out.owner
     )
-
-
-def _transposed(out: Writer, x: int, order: Shape) -> int:
-    shape = tuple(out.shape(x)[axis] for axis in order)
-    moved = [axis for axis in order if out.shape(x)[axis] > 1]
-    if moved == sorted(moved):
-        return out.reshape(x, shape)
-    return out.add("TRANSPOSE", x, shape=shape, option=order)
-
-
-def _product(out: Writer, x: int, y: int) -> int:
-    """x·yᵀ. For any other form, TensorFlow Lite Micro keeps a transposed copy for good."""
-    return out.add("BATCH_MATMUL", x, y, shape=(*out.shape(x)[:-1], out.shape(y)[-2]))
 
 
 def _plus(out: Writer, x: int, addend: Addend) -> int:

@@ -10,7 +10,7 @@ from netspec.ir import layers
 from netspec.ir.graph import Graph
 from netspec.ir.layers import Layer, Trait
 from netspec.ir.shapes import Shape
-from netspec.passes.litert import attention, moving, windows
+from netspec.passes.litert import attention, moving, tensors, windows
 from netspec.passes.litert.steps import Program, Writer, held
 from netspec.passes.lowering import Abilities, Stage, lower
 
@@ -175,6 +175,13 @@ RULES: dict[type[Any], Rule] = {
     layers.Attention: attention.attention,
     layers.Positions: attention.positions,
     layers.ClassToken: attention.class_token,
+    layers.LearnedTable: tensors.table,
+    layers.ConstantTable: tensors.table,
+    layers.Lookup: tensors.lookup,
+    layers.MatMul: tensors.matmul,
+    layers.Power: tensors.power,
+    layers.L2Norm: tensors.l2_norm,
+    layers.Exp: _just("EXP"),
     layers.MaxPool: windows.max_pool,
     layers.AvgPool: windows.average_pool,
     layers.Subsample: windows.subsample,

@@ -4,7 +4,7 @@ from netspec.diagnostics import SpecError
 from netspec.ir.graph import Graph
 from netspec.passes.litert.steps import Addend, Program, Step
 
-_FLOAT_ONLY = frozenset({"CONV_3D", "CONV_3D_TRANSPOSE", "POW"})
+_FLOAT_ONLY = frozenset({"CONV_3D", "CONV_3D_TRANSPOSE", "POW", "EXP"})
 _FIXED_SCALE = frozenset({"LOGISTIC", "TANH", "SOFTMAX", "LOG_SOFTMAX"})
 _SAME_SCALE = frozenset(
     {"RESHAPE", "TRANSPOSE", "PAD", "MIRROR_PAD", "SLICE", "GATHER", "REDUCE_MAX"}

@@ -116,6 +116,17 @@ class Writer:
             x = self.steps[x].inputs[0]
         return x if shape == self.shape(x) else self.add("RESHAPE", x, shape=shape)
 
+    def transpose(self, x: int, order: Shape) -> int:
+        shape = tuple(self.shape(x)[axis] for axis in order)
+        moved = [axis for axis in order if self.shape(x)[axis] > 1]
+        if moved == sorted(moved):
+            return self.reshape(x, shape)
+        return self.add("TRANSPOSE", x, shape=shape, option=order)
+
+    def product(self, x: int, y: int) -> int:
+        """x·yᵀ. For any other form, TensorFlow Lite Micro keeps a transposed copy for good."""
+        return self.add("BATCH_MATMUL", x, y, shape=(*self.shape(x)[:-1], self.shape(y)[-2]))
+
     def pad(self, x: int, sides: tuple[tuple[int, int], ...], operator: str = "PAD") -> int:
         """`sides` are for the last axes, the channels included."""
         sides = ((0, 0),) * (len(self.shape(x)) - len(sides)) + sides

@@ -4,7 +4,7 @@ An emitter receives a stage of `passes.lowering`, and the shapes of its inputs. 
 dot is a definition in `custom/`.
 """
 
-from netspec.codegen.keras.emitters import attention, pointwise, reshaping, windows  # noqa: F401
+from netspec.codegen.keras.emitters import attention, pointwise, reshaping, tensors, windows  # noqa: F401
 from netspec.codegen.keras.emitters.activations import FUNCTIONS
 from netspec.codegen.keras.emitters.table import EMITTERS
 from netspec.codegen.python import Call, unless

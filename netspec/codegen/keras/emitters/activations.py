@@ -21,6 +21,7 @@ FUNCTIONS: dict[type[layers.Layer], str | Name] = {
     layers.ScaledTanh: Name("scaled_tanh"),
     layers.Softmax: "softmax",
     layers.LogSoftmax: "log_softmax",
+    layers.Exp: "exponential",
     layers.Linear: "linear",
 }
 """Those that take no argument, as values of Keras's `activation`."""

@@ -4,7 +4,14 @@ An emitter receives a stage of `passes.lowering` and its `Site`, and gives the n
 It states what it `Needs` of its inputs' layout, and never moves their channels itself.
 """
 
-from netspec.codegen.onnx.emitters import activations, attention, pointwise, reshaping, windows  # noqa: F401
+from netspec.codegen.onnx.emitters import (  # noqa: F401
+    activations,
+    attention,
+    pointwise,
+    reshaping,
+    tensors,
+    windows,
+)
 from netspec.codegen.onnx.emitters.table import EMITTERS, Emitter
 from netspec.diagnostics import NetspecError
 from netspec.ir.layers import Layer

@@ -6,7 +6,14 @@ in `custom/`.
 """
 
 from netspec.codegen.python import Call, call
-from netspec.codegen.torch.emitters import attention, pointwise, reshaping, training, windows  # noqa: F401
+from netspec.codegen.torch.emitters import (  # noqa: F401
+    attention,
+    pointwise,
+    reshaping,
+    tensors,
+    training,
+    windows,
+)
 from netspec.codegen.torch.emitters.table import EMITTERS, Formula
 from netspec.diagnostics import NetspecError
 from netspec.passes.lowering import Abilities, Stage
