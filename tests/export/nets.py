@@ -21,6 +21,8 @@ def random_weights(graph):
             values = generator.random(weight.shape, np.float32) * 2 - 1
             if node.kind == "filter":
                 values = np.flip(node.layer.kernel)[..., None] * np.ones(weight.shape)
+            elif weight.name == "indices":
+                values = np.rint(99 * values)
             elif weight.name == "variance":
                 values = 1 + values / 2
             elif weight.name.endswith("kernel"):

@@ -32,7 +32,7 @@ def module_of(torch, forward, **parts):
 
 def windows(self, x):
     rows = self.stem(x).permute(0, 2, 3, 1).reshape(-1, 4, 6)
-    mixed = self.mix(self.mix(rows.exp())) @ (self.table * 2)
+    mixed = self.mix(self.mix(rows).sin()) @ (self.table * 2)
     return self.head((mixed @ rows.transpose(1, 2)).reshape(x.shape[0], -1))
 
 
@@ -42,7 +42,7 @@ def recurrent(self, x):
 
 def in_place(self, x):
     maps = self.stem(x)
-    maps[:, :2] = self.patch(x)
+    maps[:, ::3] = self.patch(x)
     return maps
 
 
@@ -94,7 +94,7 @@ def test_pytorchs_counts(torch, forward):
 def test_a_pytorch_model_is_cut_after_a_module(torch):
     nn = torch.nn
     body = nn.Sequential(nn.Conv2d(3, 6, 3), nn.ReLU())
-    module = module_of(torch, lambda self, x: self.body(x).exp(), body=body)
+    module = module_of(torch, lambda self, x: self.body(x).sin(), body=body)
     graph = netspec.load_model(module, "6x6x3", until="body")
     assert str(graph.nodes[-1].layer) == "conv(6, 3x3, act=relu)"
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-import netspec
 from tests.importers.torch_models import check_against_module, module, torch
 
 nn, F = torch.nn, torch.nn.functional
@@ -142,39 +141,3 @@ def test_attention_is_found_by_what_it_computes(statement, tmp_path):
     text = check_against_module(MODELS[statement], "4x6x8", tmp_path)
     assert statement in text
     assert "reshape" not in text
-
-
-def across_examples(m, x):
-    return attend(m, tokens(x).transpose(0, 1)).transpose(0, 1)
-
-
-def uneven_windows(m, x):
-    return attend(m, tokens(x).unflatten(1, (6, 4))).flatten(1, 2)
-
-
-def causal(m, x):
-    return attend(m, tokens(x), torch.full((24, 24), -1e9).triu(1))
-
-
-@pytest.mark.parametrize(
-    ("forward", "table", "reason"),
-    [
-        (across_examples, (1,), "which of its positions attend"),
-        (uneven_windows, (1,), "which of its positions attend"),
-        (causal, (1,), "its mask"),
-        (lambda m, x: shifted(m, x, masked=0.0), (15, 2), "its mask"),
-        (lambda m, x: attend(m, tokens(x), m.table), (2, 24, 24), "no table by the offset"),
-        (lambda m, x: attend(m, tokens(x), m.table.exp()), (2, 24, 24), "from other weights"),
-        (lambda m, x: attend(m, tokens(x), tokens(x)[:, None, :, :1]), (1,), "on the input"),
-        (lambda m, x: attend(m, tokens(x) + m.table[:, 1:]), (1, 25, 8), "a part of one"),
-        (
-            lambda m, x: attend(m, tokens(x + F.interpolate(m.table, (4, 6), mode="bicubic"))),
-            (1, 8, 6, 4),
-            "from other weights",
-        ),
-    ],
-)
-def test_what_only_resembles_a_layer_is_refused(forward, table, reason):
-    with pytest.raises(netspec.ModelError) as caught:
-        netspec.import_model(attending(forward, table=learned(*table)), input_shape="4x6x8")
-    assert reason in "\n".join(caught.value.diagnostics[0].notes)

@@ -204,7 +204,7 @@ def test_standardised_kernels_and_response_norms_are_layers(tmp_path):
 
 def overwrite_a_part(m, x):
     y = x.tanh()
-    y[:, :1].relu_()
+    y[:, :, ::2].relu_()
     return y
 
 
@@ -214,17 +214,11 @@ def overwrite_a_part(m, x):
         (nn.MaxPool2d(2, dilation=2), "dilation"),
         (nn.AvgPool2d(2, divisor_override=3), "divisor_override=3"),
         (nn.ELU(0.5), "alpha=0.5"),
-        (nn.Hardtanh(), "clips to -1..1"),
-        (nn.ConstantPad2d(1, 2.0), "value=2"),
-        (nn.Upsample(scale_factor=1.3, mode="bilinear"), "no whole size"),
-        (nn.AdaptiveAvgPool2d(5), "uneven windows"),
+        (nn.Hardtanh(-1e4, 1), "clips to -10000..1"),
         (nn.BatchNorm2d(2, track_running_stats=False), "statistics from the batch"),
         (nn.utils.parametrizations.weight_norm(nn.Conv2d(2, 2, 1)), "computed from other weights"),
-        (module(lambda m, x: x + m.b, b=nn.Parameter(torch.ones(()))), "learns one offset"),
-        (module(lambda m, x: x.norm(dim=1)), "only of whole maps"),
-        (module(lambda m, x: x + m.b, b=nn.Parameter(torch.ones(2, 1, 1))), "learns an offset"),
         (module(lambda m, x: x + torch.rand(2, 1, 1)), "random numbers"),
-        (module(lambda m, x: x.transpose(0, 1)), "axis 0"),
+        (module(lambda m, x: x.transpose(0, 1)), "batch axis"),
         (module(lambda m, x: x.reshape(-1, 8)), "batch axis"),
         (module(lambda m, x: x.long()), "only floating point"),
         (module(overwrite_a_part), "changed in place"),

@@ -29,6 +29,8 @@ def shake(model, x):
     for each in model.parameters():
         if each.squeeze().ndim < 2:
             each += 0.2 * torch.randn_like(each)
+        else:  # some start so small that what they touch would not show in the result
+            each.normal_(0, (each.shape[-1] if len(each) == 1 else each[0].numel()) ** -0.5)
     norms = [each for each in model.modules() if hasattr(each, "running_var")]
 
     def calibrate(norm, inputs):

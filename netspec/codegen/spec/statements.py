@@ -7,6 +7,8 @@ from functools import lru_cache
 from netspec.ir.layers import Layer
 
 WIDTH = 100
+_LONGEST_PATH = 5
+"""The most statements of a path on one line."""
 
 
 @dataclass
@@ -54,20 +56,27 @@ class Statement:
         call = f"{self.head} {texts[0]}" if self.head in ("repeat", "from") else call
         return f"{self.label}: {call}" if self.label else call
 
-    def _holds_inline(self, inner: "Statement") -> bool:
-        return (self.head, inner.head) == ("branch", "repeat") and "\n" not in str(inner)
+    def _may_be_one_line(self) -> bool:
+        body = self.body or []
+        if self.head in ("branch", "residual"):
+            flat = (
+                each.body is None or (each.head == "repeat" and "\n" not in str(each))
+                for each in body
+            )
+            return len(body) <= _LONGEST_PATH and all(flat)
+        if all(each.head == "branch" and len(each.body or ()) <= 1 for each in body):
+            return all(each._may_be_one_line() for each in body)
+        flat = (each.body is None for each in body)
+        return len(body) <= 3 and all(flat) and not self.head.startswith(("net ", "block "))
 
     def lines(self, indent: str = "") -> Iterator[str]:
         header = indent + self.header()
         if self.body is None:
             yield header
             return
-        if (
-            all(each.body is None or self._holds_inline(each) for each in self.body)
-            and len(self.body) <= 3
-        ):
+        if self._may_be_one_line():
             line = " ".join(filter(None, (header, "{", "; ".join(map(str, self.body)), "}")))
-            if len(line) <= WIDTH and not self.head.startswith(("net ", "block ")):
+            if len(line) <= WIDTH and "\n" not in line:
                 yield line
                 return
         yield header + " {"

@@ -24,6 +24,9 @@ NO_SUCH_LAYER = "netspec has no such layer"
 ROUNDED = "a cast to 16 bits is left out, so values keep more digits"
 COPIED = "weights that unlike layers share become copies"
 
+NO_LAYER = (UnsupportedError, ShapeError, ValidationError)
+"""What a rule raises if its layer cannot do what a node does."""
+
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 """What reading a file raises when a part of it is missing or of the wrong type."""
 
@@ -162,6 +165,16 @@ class Builder:
         if (key := (layer, instead_of or source)) not in self._bare:
             self._bare[key] = self.add(layer, source)
         return self._bare[key]
+
+    @contextmanager
+    def ahead_of(self, step: Step) -> Iterator[None]:
+        """For steps that an earlier one is to read after all."""
+        start, shared, self._bare = len(self._steps), self._bare, {}
+        self._name, self.modules = step.name, step.modules
+        yield
+        steps, place = self._steps, self._steps.index(step)
+        self._steps = steps[:place] + steps[start:] + steps[place:start]
+        self._bare, self.modules = shared, ()
 
     def finish(self, name: str, results: Sequence[tuple[str, Step]]) -> Imported:
         """The simplified graph, with a `refusal` if nodes have failed. Raises ModelError."""

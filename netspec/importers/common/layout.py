@@ -5,7 +5,7 @@ needs them in another order, so NCHW costs nothing and a channel shuffle comes o
 """
 
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import chain, combinations, groupby, pairwise, permutations
 from math import prod
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from netspec.importers.common.builder import Builder
 from netspec.importers.common.steps import Array, Step, UnsupportedError
 from netspec.ir.layers import Flatten, Reshape, Shuffle, Transpose
 from netspec.ir.shapes import Shape, shape_text
+
+MOST_AXES = 4
 
 
 class Run(NamedTuple):
@@ -44,6 +46,24 @@ class View(NamedTuple):
         view = cls(step, step.shape, _joined([Run(prod(step.shape), 1)])).transposed(order)
         assert view
         return view
+
+    @classmethod
+    def at(cls, step: Step, index: Array) -> "View | None":
+        """The step's values at these places, if nested loops visit each of them once."""
+        starts, runs = index.ravel(), list[Run]()
+        if len(starts) != prod(step.shape):
+            return None
+        while len(starts) > 1:
+            strides = np.diff(starts)
+            size = int(np.append(strides != strides[0], True).argmax()) + 1
+            runs.insert(0, Run(size, int(strides[0])))
+            starts = starts[::size]
+        nested = sorted(runs, key=lambda run: run.stride)
+        if any(run.stride != prod(r.size for r in nested[:n]) for n, run in enumerate(nested)):
+            return None
+        view = cls(step, index.shape, tuple(runs))
+        fits = prod(run.size for run in runs) == index.size
+        return view if fits and np.array_equal(view.positions(), index.ravel()) else None
 
     @property
     def in_order(self) -> bool:
@@ -141,18 +161,36 @@ def settle(builder: Builder, view: View) -> Step:
     step = view.step
     if not view.in_order and (order := _order_of_axes(view)):
         return in_shape(builder, builder.once(Transpose(order=order), step), view.shape)
-    # `shuffle` moves one run behind all that follow it; some such moves give any order.
     present = sorted(view.runs, key=lambda run: -run.stride)
-    for index, run in enumerate(view.runs):
-        if index and present.index(run) < present.index(view.runs[index - 1]):
-            start = present.index(run)
-            block = prod(each.size for each in present[start:])
-            if step.shape[-1] != block:
-                rows = prod(step.shape) // block
-                step = in_shape(builder, step, (rows, block) if rows > 1 else (block,))
-            step = builder.once(Shuffle(groups=run.size), step)
-            present.append(present.pop(start))
+    if not view.in_order and view.runs == (*present[:-2], present[-1], present[-2]):
+        block = present[-2].size * present[-1].size
+        if step.shape[-1] != block:
+            rows = prod(step.shape) // block
+            step = in_shape(builder, step, (rows, block) if rows > 1 else (block,))
+        return in_shape(builder, builder.once(Shuffle(groups=present[-2].size), step), view.shape)
+    places = [view.runs.index(run) for run in present]
+    while len(_blocks(places)) > 1:
+        axes, order = _best_move(_blocks(places))
+        sizes = tuple(prod(view.runs[place].size for place in axis) for axis in axes)
+        step = builder.once(Transpose(order=order), in_shape(builder, step, sizes))
+        places = [place for axis in order for place in axes[axis]]
     return in_shape(builder, step, view.shape)
+
+
+def _blocks(places: Sequence[int]) -> list[list[int]]:
+    """The stretches that are in order already."""
+    stretches = groupby(enumerate(places), lambda pair: pair[1] - pair[0])
+    return [[place for _, place in stretch] for _, stretch in stretches]
+
+
+def _best_move(blocks: list[list[int]]) -> tuple[list[list[int]], tuple[int, ...]]:
+    """The blocks as at most four axes, and the order of those that leaves the fewest blocks."""
+    moves = (
+        ([[*chain(*blocks[start:stop])] for start, stop in pairwise((0, *cuts, None))], order)
+        for cuts in combinations(range(1, len(blocks)), min(len(blocks), MOST_AXES) - 1)
+        for order in permutations(range(len(cuts) + 1))
+    )
+    return min(moves, key=lambda move: len(_blocks([p for axis in move[1] for p in move[0][axis]])))
 
 
 def _order_of_axes(view: View) -> tuple[int, ...] | None:

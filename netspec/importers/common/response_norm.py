@@ -47,12 +47,17 @@ def response_norm(builder: Builder, terms: Sequence[Step]) -> Step | None:
     """The `grn` that the sum of these terms is, if it is one."""
     for x, last in (terms, terms[::-1]) if len(terms) == 2 else ():
         scale = last.inputs[0] if isinstance(last.layer, Bias) else last
-        if scale.layer != Scale(bias=scale is last) or scale.inputs[0].layer != Mul():
+        frozen = scale.layer.is_frozen
+        if (
+            scale.layer != Scale(bias=scale is last, frozen=frozen)
+            or scale.inputs[0].layer != Mul()
+        ):
             continue
         factors = scale.inputs[0].inputs
         for maps, share in (factors, factors[::-1]) if len(factors) == 2 else ():
             if isinstance(share.layer, _Shares) and [maps] == share.inputs == [x]:
-                return _added(builder, Grn(epsilon=share.layer.epsilon), x, scale, last)
+                layer = Grn(epsilon=share.layer.epsilon, frozen=frozen)
+                return _added(builder, layer, x, scale, last)
     return None
 
 

@@ -132,8 +132,11 @@ def _padded(step: Step) -> Layer | None:
     if not (step.inputs and isinstance(zeros := step.inputs[0].layer, Pad)):
         return None
     source = step.inputs[0].inputs[0]
-    # Max pooling never sees its padding, which is as good as zeros if no value is below 0.
-    if isinstance(step.layer, MaxPool) and not source.layer.never_negative:
+    # Max pooling never sees its padding. That is as good as repeating the edge, and as zeros if
+    # no value is below 0.
+    if isinstance(step.layer, MaxPool) and zeros.mode == "edge":
+        zeros = zeros.model_copy(update={"mode": "zeros"})
+    elif isinstance(step.layer, MaxPool) and not source.layer.never_negative:
         return None
     return with_zeros(step.layer, zeros, source.shape)
 

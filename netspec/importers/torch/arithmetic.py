@@ -1,6 +1,6 @@
 """Activations, dropout, sums and products."""
 
-from math import inf
+from math import inf, prod
 from typing import Any
 
 import torch
@@ -13,7 +13,8 @@ from netspec.importers.common.operations import each_value, on_maps
 from netspec.importers.common.rules import Rules
 from netspec.importers.common.steps import Constant, UnsupportedError
 from netspec.importers.torch.calls import Call
-from netspec.importers.torch.constants import Derived, Learned
+from netspec.importers.torch.constants import Derived, Frozen, Learned, Trained, holding
+from netspec.importers.torch.nodes import operator_of
 from netspec.ir import layers
 
 RULES = Rules[Call]()
@@ -25,6 +26,11 @@ _FUNCTIONS: dict[str, layers.Layer] = {
     },
     "hardswish": layers.HardSilu(),
     "hardsigmoid": layers.HardSigmoid(),
+    "exp": layers.Exp(),
+    "square": layers.Power(exponent=2),
+    "sqrt": layers.Power(exponent=0.5),
+    "rsqrt": layers.Power(exponent=-0.5),
+    "reciprocal": layers.Power(exponent=-1),
     "erf": arithmetic.ERF,
     "softplus": arithmetic.SOFTPLUS,
 }
@@ -37,6 +43,8 @@ _REDUCTIONS = {
     "linalg_vector_norm": "L2",
     "norm": "L2",
 }
+_LARGEST_BOUND = 100
+"""A relu clips only after the bound is taken off, which for a large one would cost digits."""
 _IN_INFERENCE = "dropout that acts in inference too acts only while the net trains"
 
 
@@ -59,14 +67,23 @@ def _leaky_relu(call: Call) -> View:
     return each_value(call.builder, call.x, layer)
 
 
-@RULES.reads("hardtanh", "clamp", "clamp_min")
+@RULES.reads("hardtanh", "clamp", "clamp_min", "clamp_max")
 def _clip(call: Call) -> View:
     get = call.arguments.get
     low, high = get("min", get("min_val")), get("max", get("max_val"))
     if isinstance(low, Operand) or isinstance(high, Operand):
         raise UnsupportedError("its bounds are tensors")
     low, high = -inf if low is None else low, inf if high is None else high
-    return operations.clip(call.builder, call.x, low, high)
+    if (low, high) == (0, 6) or any(_LARGEST_BOUND < abs(each) < inf for each in (low, high)):
+        return operations.clip(call.builder, call.x, low, high)
+    step = call.x.step
+    for sign, bound in ((1, low), (-1, high)):
+        if abs(bound) < inf:
+            excess = arithmetic.rescale(call.builder, step, sign, -sign * bound)
+            step = arithmetic.rescale(
+                call.builder, call.builder.add(layers.Relu(), excess), sign, bound
+            )
+    return call.x._replace(step=step)
 
 
 @RULES.reads("softmax", "log_softmax")
@@ -113,7 +130,7 @@ def _binary(call: Call) -> View:
         right = arithmetic.binary(call.builder, "*", right, Constant.of(alpha))
     else:
         call.arguments.require("alpha", 1)
-    if isinstance(left, Learned | Derived) or isinstance(right, Learned | Derived):
+    if isinstance(left, Trained) or isinstance(right, Trained):
         return _with_parameter(call, sign, left, right)
     if isinstance(left, View) and isinstance(right, View) and _in_parts(left):
         joined = arithmetic.binary(call.builder, sign, *_joined(left, right))
@@ -160,23 +177,46 @@ def _with_parameter(call: Call, sign: str, left: Operand, right: Operand) -> Vie
         raise UnsupportedError("its constant is computed from other weights")
     if sign == "*":
         return _scaled(call, view, factor=weight)
-    if (axis := arithmetic.channel_axis_of(weight, view)) is None:
-        raise UnsupportedError("it learns one offset for all channels, and netspec one for each")
-    source = channels_last(call.builder, view, axis)
-    unbiased = vars(source.layer).get("bias") is False and vars(source.layer).get(
-        "per_channel", True
-    )
-    if sign != "+" or not unbiased or len(call.node.args[swapped].users) > 1:
+    axis, layer = arithmetic.channel_axis_of(weight, view), view.step.layer
+    if axis is not None:
+        layer = channels_last(call.builder, view, axis).layer
+    fits = vars(layer).get("bias") is False and layer.is_frozen == isinstance(weight, Frozen)
+    fits &= vars(layer).get("per_channel", True) == (axis is not None)
+    source = call.node.args[swapped]
+    if (
+        sign != "+"
+        or not fits
+        or len(source.users) > 1
+        or (axis is None and operator_of(source) != "mul")
+    ):
         raise UnsupportedError("netspec learns an offset only as the bias of a layer")
-    return arithmetic.binary(call.builder, sign, view, weight)
+    if axis is not None:
+        return arithmetic.binary(call.builder, sign, view, weight)
+    scaled, read = view.step, view.step.weights  # one factor and one offset, as in StarReLU
+    assert read
+    step = call.builder.add(
+        layer.model_copy(update={"bias": True}),
+        *scaled.inputs,
+        weights=lambda: read() | {"bias": weight.load().reshape(())},
+        key=(scaled.key, weight.name),
+    )
+    return view._replace(step=step)
+
+
+def _axis_of(weight: Constant, view: View) -> int | None:
+    """On the last axis of a sequence, a weight makes that the channels, as a dense layer does."""
+    if len(view.shape) == 2 and 1 < prod(weight.shape) == weight.shape[-1] == view.shape[-1]:
+        return 1
+    return arithmetic.channel_axis_of(weight, view)
 
 
 def _scaled(call: Call, view: View, **given: Constant) -> View:
     """A `scale` with this `factor`, and any `bias`."""
-    axis, *others = {arithmetic.channel_axis_of(each, view) for each in given.values()}
+    axis, *others = {_axis_of(each, view) for each in given.values()}
     if others:
         raise UnsupportedError("its factor and its offset differ in shape")
     layer = layers.Scale(bias="bias" in given, per_channel=axis is not None)
+    layer = holding(call.builder, layer, given.values())
 
     def weights() -> dict[str, Any]:
         shape = -1 if layer.per_channel else ()
@@ -218,10 +258,11 @@ def _negate(call: Call) -> View:
     return arithmetic.binary(call.builder, "*", call.x, Constant.of(-1))
 
 
-@RULES.reads("pow", "square")
-def _square(call: Call) -> View:
-    call.arguments.require("exponent", 2)
-    return arithmetic.binary(call.builder, "*", call.x, call.x)
+@RULES.reads("pow")
+def _power(call: Call) -> View:
+    if isinstance(exponent := call.arguments["exponent"], Operand):
+        raise UnsupportedError("its exponent is a tensor")
+    return each_value(call.builder, call.x, layers.Power(exponent=exponent))
 
 
 @RULES.reads(*_REDUCTIONS)
@@ -231,6 +272,8 @@ def _reduce(call: Call) -> View:
     call.arguments.require("p", 2)
     x, keepdims = call.x, call.arguments.get("keepdim", False)
     axes = {inner_axis(axis, x) for axis in call.arguments.get("dim") or [None]}
+    if "norm" in call.operator and "mean" not in map(operator_of, call.node.users):
+        raise UnsupportedError("it is no part of a grn")
     if call.operator == "sum" and axes == {0} and _in_parts(x):
         count, size = x.shape[:2]
         parts = operations.split(call.builder, View.of(x.step, 0), 0, [size] * count)

@@ -189,4 +189,4 @@ def _relative(
 
 def picked(parameter: Constant, index: Array) -> Constant:
     name = f"{parameter.name}{hash(index.tobytes())}"
-    return Constant(index.shape, lambda: parameter.load().ravel()[index], name)
+    return type(parameter)(index.shape, lambda: parameter.load().ravel()[index], name)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from netspec.diagnostics import ModelError
+from netspec.importers.torch.rewriting import inline_autocasts
 from netspec.ir.shapes import Shape, shape_text
 
 BATCH = 2
@@ -60,5 +61,6 @@ def capture(source: Source, shapes: Sequence[Shape]) -> Any:
     finally:
         for each, training in modes.items():
             each.training = training
+    inline_autocasts(program.graph)
     program.graph.eliminate_dead_code()
     return program

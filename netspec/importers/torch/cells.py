@@ -4,7 +4,7 @@ A View cannot follow heads and windows. So the model's own operators are run on 
 cells, and what comes out is compared with what a layer needs.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import isqrt, prod
 from typing import Any, NamedTuple
@@ -13,8 +13,8 @@ import numpy as np
 import torch
 
 from netspec.importers.common.builder import Builder
-from netspec.importers.common.layout import Run, View
-from netspec.importers.common.steps import Array, Step
+from netspec.importers.common.layout import View
+from netspec.importers.common.steps import Array, Constant, Step
 from netspec.importers.torch.capturing import BATCH
 from netspec.ir.layers import SpaceToDepth
 from netspec.ir.shapes import Shape
@@ -23,7 +23,17 @@ _MOVING = {
     *("alias", "cat", "chunk", "clone", "concat", "contiguous", "expand", "flatten", "flip"),
     *("getitem", "movedim", "narrow", "permute", "repeat", "reshape", "reshape_as", "roll"),
     *("select", "slice", "split", "split_with_sizes", "squeeze", "stack", "swapaxes", "t"),
-    *("tensor_split", "transpose", "unbind", "unflatten", "unsqueeze", "view", "view_as"),
+    *(
+        "expand_as",
+        "tile",
+        "unfold",
+        "tensor_split",
+        "transpose",
+        "unbind",
+        "unflatten",
+        "unsqueeze",
+    ),
+    *("view", "view_as"),
 }
 
 
@@ -59,28 +69,28 @@ class Cells:
         """The same as a View, if the batch is first and nested loops visit every cell."""
         if not (self.whole and len(self.shape) > 1 and self.shape[0] == BATCH):
             return None
-        index, runs = self.index().reshape(BATCH, -1), list[Run]()
-        starts = index[0]
-        while len(starts) > 1:
-            strides = np.diff(starts)
-            size = int(np.append(strides != strides[0], True).argmax()) + 1
-            runs.insert(0, Run(size, int(strides[0])))
-            starts = starts[::size]
-        nested = sorted(runs, key=lambda run: run.stride)
-        if any(run.stride != prod(r.size for r in nested[:n]) for n, run in enumerate(nested)):
+        first = self.first_example()
+        return None if first is None else View.at(self.step, first[0])
+
+    def first_example(self, axis: int = 0) -> Array | None:
+        """Its index, if this axis has one example after another, each arranged alike."""
+        if not self.shape or self.shape[axis] % BATCH:
             return None
-        view = View(self.step, self.shape[1:], tuple(runs))
-        fits = prod(run.size for run in runs) == index.shape[1]
-        return view if fits and np.array_equal(Cells.of(view).index(), self.index()) else None
+        first, *others = np.split(self.index(), BATCH, axis)
+        size = prod(self.step.shape)
+        alike = all(np.array_equal(each, first + n * size) for n, each in enumerate(others, 1))
+        return first if alike else None
 
 
-def moved(node: Any, sources: dict[Any, Cells]) -> Any:
+def moved(node: Any, sources: dict[Any, Cells], indices: Mapping[Any, Constant] = {}) -> Any:
     """The cells, or the list of them, that a moving operator makes of those of one step."""
     step = next(iter(sources.values())).step
 
     def argument(each: Any) -> Any:
         if each in sources:
             return torch.from_numpy(sources[each].index()).contiguous()
+        if each in indices:
+            return torch.tensor(indices[each].load())
         return torch.empty(each.meta["val"].shape, device="meta")  # as in `view_as`
 
     def run() -> Any:

@@ -44,12 +44,25 @@ class Costs:
         self._paid: set[Any] = set()
 
     def stored(self, node: Any) -> list[Stored]:
-        tensors = [self.tensors[each] for each in self._behind(node) if each in self.tensors]
+        """Those behind a node, or that of a placeholder."""
+        tensors = [
+            self.tensors[each] for each in (node, *self._behind(node)) if each in self.tensors
+        ]
         return [
             Stored(id(each), tuple(each.shape), each.requires_grad)
             for each in tensors
             if each.is_floating_point()
         ]
+
+    def has_other_uses(self, node: Any) -> bool:
+        """Whether an operator of another kind also reads one of its parameters."""
+        behind = {each for each in self._behind(node) if self.stored(each)}
+        readers = {operator_of(user) for each in behind for user in each.users.keys() - behind}
+        return bool(readers - {operator_of(node), "_assert_tensor_metadata"})
+
+    def pay(self, node: Any) -> None:
+        """For a node whose layers also compute the constants that it reads."""
+        self._paid.update(self._behind(node))
 
     def of(self, node: Any) -> Cost:
         unpaid = [each for each in self._behind(node) if each not in self._paid]

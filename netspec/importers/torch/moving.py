@@ -1,14 +1,18 @@
 """Operators that only move, cut or pad values."""
 
 from collections.abc import Sequence
+from functools import partial
+from math import inf
+from typing import Any
 
 from netspec.importers.common import layout, operations
 from netspec.importers.common.layout import View, inner_axis
 from netspec.importers.common.operations import on_maps
-from netspec.importers.common.rules import Rules
+from netspec.importers.common.rules import Rules, with_ranks
 from netspec.importers.common.steps import UnsupportedError
 from netspec.importers.torch.calls import Call
 from netspec.importers.torch.capturing import BATCH
+from netspec.importers.torch.nodes import operator_of
 from netspec.ir import layers
 
 RULES = Rules[Call]()
@@ -41,8 +45,9 @@ def _transpose(call: Call) -> View:
 
 @RULES.reads("expand", "expand_as")
 def _expand(call: Call) -> View:
-    shape = call.result_shape("size", "other", "implicit")
-    return operations.expand(call.builder, call.x, shape)
+    if call.result_shape("size", "other", "implicit") != call.x.shape:
+        raise UnsupportedError("it repeats values")
+    return call.x
 
 
 @RULES.reads("cat", "concat", "concatenate")
@@ -98,13 +103,22 @@ def _unbind(call: Call) -> Sequence[View]:
 @RULES.reads("pad", "constant_pad_nd")
 def _pad(call: Call) -> View:
     call.arguments.require("mode", *_PAD_MODES)
-    call.arguments.require("value", None, 0)
     cells, rank = call.arguments["pad"], len(call.x.shape)
     if any(cells[2 * rank :]):
         raise UnsupportedError("it pads the batch axis")
     last_first = [*zip(cells[::2], cells[1::2], strict=True), *[(0, 0)] * rank][:rank]
     mode = _PAD_MODES[call.arguments.get("mode", "constant")]
+    if call.arguments.get("value") == -inf and all(map(partial(_outruns, cells), call.node.users)):
+        mode = "edge"
+    else:
+        call.arguments.require("value", None, 0)
     return operations.pad(call.builder, call.x, last_first[::-1], mode)
+
+
+def _outruns(cells: Sequence[int], reader: Any) -> bool:
+    """Whether it is max pooling, each of whose windows reaches past this much padding."""
+    is_pool = operator_of(reader) in with_ranks("max_pool#d")
+    return is_pool and max(cells) < min(reader.args[1]) and not any([*reader.args[3:4], [0]][0])
 
 
 @RULES.reads("channel_shuffle")

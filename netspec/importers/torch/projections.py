@@ -6,10 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from netspec.importers.common.arranging import Arranger, Indexed
 from netspec.importers.common.builder import Builder
 from netspec.importers.common.steps import Array, Fragment, Step
 from netspec.importers.torch.attention import Core, Part
 from netspec.importers.torch.cells import each_once
+from netspec.importers.torch.constants import holding
 from netspec.ir.layers import Attention, BatchNorm, Concat, Conv, Dense
 
 
@@ -28,7 +30,9 @@ class Projections:
         inputs = [*map(self._pick, [core.parts] if together else [[query], others])]
         table = core.table
         step = self._builder.add(
-            Attention(**core.arguments, project=False),
+            holding(
+                self._builder, Attention(**core.arguments, project=False), [table] if table else []
+            ),
             *inputs,
             weights=table and (lambda: {"table": table.load()}),
             key=table and table.name,
@@ -58,7 +62,7 @@ class Projections:
             self._readers[step].add(reader)
         for step, core in self._cores.items():
             if step in self._readers and not self._fuse(step, core):
-                step.inputs = [*map(self._reordered, step.inputs)]
+                step.inputs = [self._spelled_out(self._reordered(each)) for each in step.inputs]
 
     def _fuse(self, step: Step, core: Core) -> bool:
         """The dense layer after it becomes all of it, if no weight is lost or repeated that way."""
@@ -80,6 +84,8 @@ class Projections:
         )
         if key.step.inputs != value.step.inputs or len(biases) > 1:
             return False
+        if len({each.layer.is_frozen for each in (step, last, *sources) if each.weights}) > 1:
+            return False
         if len({self._keys[each] for each in keys}) > 1:  # some are shared with other layers
             return False
         output = last.weights
@@ -95,6 +101,7 @@ class Projections:
         last.layer = Attention(
             **core.arguments,
             units=last.shape[-1],
+            frozen=last.layer.is_frozen,
             qkv_bias=biases.pop(),
             bias=last.layer.__dict__["bias"],
         )
@@ -122,6 +129,15 @@ class Projections:
         for step in chain:
             _reorder(step, order)
         return chain[1]
+
+    def _spelled_out(self, pick: Step) -> Step:
+        if pick not in self._orders:
+            return pick
+        source = Indexed.of(pick.inputs[0])
+        with self._builder.ahead_of(pick):
+            return Arranger(self._builder).step(
+                source._replace(index=source.index[..., self._orders[pick]])
+            )
 
 
 def _reorder(step: Step, order: Array) -> None:

@@ -4,14 +4,17 @@ import inspect
 import operator
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch.fx.node import map_arg
 from torch.fx.operator_schemas import normalize_function
 
 from netspec.diagnostics import ModelError
-from netspec.importers.common.builder import NO_SUCH_LAYER, Builder, Imported, Settings
+from netspec.importers.common.builder import NO_LAYER, NO_SUCH_LAYER, Builder, Imported, Settings
 from netspec.importers.common.ends import Cuts, Declared, Value, foreign_results, open_inputs
 from netspec.importers.common.foreign import Cost, Opaque
 from netspec.importers.common.layout import View
@@ -21,18 +24,21 @@ from netspec.importers.torch import arithmetic, constants, moving, weighted, win
 from netspec.importers.torch.calls import Call
 from netspec.importers.torch.capturing import BATCH, Source, capture
 from netspec.importers.torch.cells import Cells
-from netspec.importers.torch.constants import Derived, Learned
+from netspec.importers.torch.constants import Trained
 from netspec.importers.torch.foreign import Costs, traced_results
 from netspec.importers.torch.nodes import in_place, operator_of
-from netspec.importers.torch.scores import find_scores
+from netspec.importers.torch.operations import ACROSS_THE_BATCH
+from netspec.importers.torch.rewriting import join_written_parts
+from netspec.importers.torch.spelling import Speller
+from netspec.importers.torch.tables import Tables
 from netspec.importers.torch.tokens import Tokens
 from netspec.ir.graph import Module
 
 RULES = Rules(arithmetic.RULES | moving.RULES | weighted.RULES | windows.RULES)
 
 _UNUSED = "parameters that inference does not use are left out"
-_FROZEN = "frozen layers become trainable; `train --freeze` holds them still"
-_ACROSS_THE_BATCH = "it reads a tensor that is cut up across the batch axis"
+_SHARED = "it shares a parameter with a layer of another kind"
+_TAKE_TABLES = ("add", "addcmul", "cat", "concat", "mul")
 _DROPS_PATHS = "stochastic depth is left out, since only training shows it"
 
 
@@ -57,24 +63,26 @@ class _Reader:
         """By storage, the nodes whose results lie in it."""
         self._overwritten: dict[Any, list[Any]] = defaultdict(list)
         """By node, those that have since written into a part of its result."""
-        self._tokens: Tokens | None = None
+        self._claimed: dict[Hashable, str] = {}
+        """The same for the node at hand, until it is known to make layers."""
 
     def read(self, input_shape: str | None) -> Imported:
         inputs = open_inputs(self._builder, self._declared(input_shape), input_shape)
         program = capture(self._source, [view.shape for view in inputs])
         self._read_placeholders(program, inputs)
-        if scores := find_scores(program.graph):
-            self._tokens = Tokens(self._builder, program.graph, scores, self._values, self._rule)
+        is_fixed = Tables(program.graph, self._values).is_fixed
+        writers = [node for node in program.graph.nodes if in_place(node) and not is_fixed(node)]
+        join_written_parts(program.graph, writers)
+        self._tokens = Tokens(self._builder, program.graph, self._values, self._rule)
+        self._speller = Speller(self._builder, self._tokens, self._rule, self._claim)
         *nodes, output = program.graph.nodes
         for node in nodes:
             if node.op == "call_function" and not operator_of(node).startswith("_assert"):
                 self._read_node(node)
             self._track_memory(node)
         self._builder.modules = ()
-        self._builder.counted.update(self._holders)
         ends = self._cuts.ends([*self._results(program, output)], channels_first=True)
-        if self._tokens:
-            self._tokens.projections.finish([step for _, step in ends])
+        self._tokens.projections.finish([step for _, step in ends])
         imported = self._builder.finish(self._source.name, ends)
         return imported._replace(convention=self._convention(inputs))
 
@@ -104,13 +112,14 @@ class _Reader:
                 self._values[node] = next(views)
             elif node.users:
                 tensor = tensors[spec.target]
-                self._values[node] = used.setdefault(tensor, constants.stored(spec.target, tensor))
+                self._values[node] = used.setdefault(
+                    tensor, constants.stored(node, spec.target, tensor)
+                )
                 self._costs.tensors[node] = tensor
                 self._costs.constants.add(node)
         for name, parameter in module.named_parameters():
-            if parameter not in used or not parameter.requires_grad:
-                warning = _FROZEN if parameter in used else _UNUSED
-                self._builder.warn(warning, name.rpartition(".")[0] or name)
+            if parameter not in used:
+                self._builder.warn(_UNUSED, name.rpartition(".")[0] or name)
         for name, each in module.named_modules():
             rate = getattr(each, "drop_prob", getattr(each, "p", 0))
             if type(each).__name__ in ("DropPath", "StochasticDepth") and rate:
@@ -126,7 +135,9 @@ class _Reader:
             self._costs.constants.add(node)
             return
         else:
-            self._holders |= dict.fromkeys(self._held(node), operator_of(node))
+            self._holders |= self._claimed
+            self._builder.counted.update(self._held(node))
+            self._costs.pay(node)
         if node.target is not operator.getitem:
             self._cuts.note(name, _flat(self._values[node]))
         for call, (path, _) in node.meta.get("nn_module_stack", {}).items():
@@ -135,8 +146,12 @@ class _Reader:
 
     def _held(self, node: Any) -> list[Hashable]:
         """An operator such as `type_as` takes no numbers from its second tensor."""
-        stored = [] if operator_of(node).endswith("_as") else self._costs.stored(node)
-        return [each.key for each in stored]
+        source = node.args[0] if operator_of(node).endswith("_as") else node
+        return [
+            each.key
+            for each in self._costs.stored(source)
+            if source is node or source in self._costs.constants
+        ]
 
     def _foreign(self, node: Any) -> Any:
         results, cost = traced_results(node), self._costs.of(node)
@@ -152,23 +167,51 @@ class _Reader:
 
     def _apply(self, node: Any) -> Any:
         """None if it is only what it reads that keeps it from being a layer."""
-        if self._tokens and (constant := self._tokens.tables.constant(node)):
+        if constant := self._tokens.tables.constant(node):
             return constant
         if any(each not in self._values for each in node.all_input_nodes):
             raise UnsupportedError(NO_SUCH_LAYER)  # a branch or a loop, with a program of its own
-        read = [self._values[each] for each in node.all_input_nodes]
+        read = {each: self._values[each] for each in node.all_input_nodes}
         if node.target is operator.getitem:
-            return read[0][node.args[1]]
-        if any(isinstance(each, Opaque) for each in read):
-            if operator_of(node) not in RULES:
+            return read[node.args[0]][node.args[1]]
+        if operator_of(node).endswith("_as"):
+            shape = tuple(node.args[1].meta["val"].shape)  # all that it takes from that tensor
+            read = {
+                node.args[1]: Constant(shape, partial(np.zeros, shape, "f4")),
+                node.args[0]: read[node.args[0]],
+            }
+        if any(isinstance(each, Opaque) for each in read.values()):
+            if operator_of(node) not in RULES and not Speller.knows(node):
                 raise UnsupportedError(NO_SUCH_LAYER)
             return None
         self._require_intact(node.all_input_nodes)
-        learned = any(isinstance(each, Learned | Derived) for each in read)
-        others = {*map(self._holders.get, self._held(node))} - {None, operator_of(node)}
-        if learned and others and not all(isinstance(each, Constant) for each in read):
-            raise UnsupportedError("it shares a parameter with a layer of another kind")
-        return (self._tokens and self._tokens.read(node, self._usual)) or self._usual(node)
+        if all(isinstance(each, Constant) for each in read.values()):
+            return self._rule(node, read)
+        self._claimed = {}
+        try:
+            return self._recognised(node, read)
+        except NO_LAYER:
+            if self._tokens.attends(node) or not Speller.knows(node):
+                raise
+        self._claimed = {}
+        return self._speller.read(node, read)
+
+    def _recognised(self, node: Any, read: Mapping[Any, Any]) -> Any:
+        """As a part of a pattern, or else as the operator's own layer."""
+        if any(isinstance(each, Trained) for each in read.values()):
+            self._claim(node, operator_of(node))
+            takes_table = operator_of(node) in _TAKE_TABLES and not self._tokens.attends(node)
+            if takes_table and self._costs.has_other_uses(node):
+                raise UnsupportedError(_SHARED)
+        with suppress(*NO_LAYER):
+            if value := self._tokens.read(node, self._usual):
+                return value
+        return self._usual(node)
+
+    def _claim(self, node: Any, kind: str) -> None:
+        for key in self._held(node):
+            if self._claimed.setdefault(key, self._holders.get(key, kind)) != kind:
+                raise UnsupportedError(_SHARED)
 
     def _usual(self, node: Any) -> Any:
         made, traced = self._rule(node, self._values), node.meta["val"]
@@ -181,15 +224,15 @@ class _Reader:
     def _rule(self, node: Any, values: Mapping[Any, Any]) -> Any:
         read = [values[each] for each in node.all_input_nodes]
         if any(isinstance(each, Cells) for each in read):
-            raise UnsupportedError(_ACROSS_THE_BATCH)
-        args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
+            raise UnsupportedError(ACROSS_THE_BATCH)
         name = operator_of(node)
         if getattr(node.target, "namespace", "") != "aten":
             raise UnsupportedError(NO_SUCH_LAYER)
         if all(isinstance(each, Constant) for each in read):
-            return constants.fold(node, name, (args, kwargs), read)
+            return constants.fold(node, name, dict(zip(node.all_input_nodes, read, strict=True)))
         if name not in RULES:
             raise UnsupportedError(NO_SUCH_LAYER)
+        args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
         named = normalize_function(node.target, args, kwargs, normalize_to_only_use_kwargs=True)
         call = Call(self._builder, node, name, Settings(named.kwargs))
         views = RULES.apply(name, call, integer=False)
@@ -229,7 +272,7 @@ class _Reader:
                 if isinstance(self._values[node], Constant):
                     raise UnsupportedError("it does not depend on any input")
                 if isinstance(self._values[node], Cells):
-                    raise UnsupportedError(_ACROSS_THE_BATCH)
+                    self._values[node] = self._speller.view(self._values[node])
             if node in self._overwritten or isinstance(self._values[node], Cells):
                 reads, results = self._reads([node]), traced_results(node)
                 yield name, foreign_results(self._builder, "copy", reads, results, Cost(), BATCH)[0]

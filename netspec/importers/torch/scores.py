@@ -9,6 +9,7 @@ from torch.fx.operator_schemas import normalize_function
 
 from netspec.importers.torch.nodes import in_place, operator_of
 
+PRODUCTS = {"matmul", "bmm", "mm", "einsum", "scaled_dot_product_attention"}
 _KEEPS_THE_ORDER = {
     "view",
     "reshape",

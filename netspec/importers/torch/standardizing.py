@@ -42,4 +42,4 @@ def _under_reshapes(value: Any) -> Any:
 
 
 def _in_shape(weight: Constant, shape: tuple[int, ...]) -> Constant:
-    return Constant(shape, lambda: weight.load().reshape(shape), weight.name)
+    return type(weight)(shape, lambda: weight.load().reshape(shape), weight.name)

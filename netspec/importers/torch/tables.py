@@ -43,6 +43,9 @@ class Tables:
                 if in_place(node):
                     self._writers[_storage(node)].append(node)
 
+    def is_fixed(self, node: Any) -> bool:
+        return node in self._fixed
+
     def constant(self, node: Any) -> Constant | None:
         if node not in self._fixed or _storage(node) is None:
             return None
@@ -75,6 +78,7 @@ class Tables:
     def _needs(self, node: Any, reader: Any) -> list[Any]:
         """What it reads, and what has written into that before `reader` runs."""
         read = [] if operator_of(node) in _BLANKS else node.all_input_nodes
+        read = read[:1] if operator_of(node).endswith("_as") else read
         writers = (each for source in read for each in self._writers.get(_storage(source), ()))
         return [*read, *(each for each in writers if self._places[each] < self._places[reader])]
 

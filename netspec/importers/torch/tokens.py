@@ -10,21 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from netspec.importers.common.builder import Builder
-from netspec.importers.common.layout import View, settle
+from netspec.importers.common.builder import NO_LAYER, Builder
+from netspec.importers.common.layout import View, in_shape, settle
 from netspec.importers.common.steps import Array, Constant, Step, UnsupportedError
 from netspec.importers.torch.attention import core_of, picked
 from netspec.importers.torch.capturing import BATCH
 from netspec.importers.torch.cells import Cells, as_rows, each_once, moved, only_moves
-from netspec.importers.torch.constants import Derived, Learned
+from netspec.importers.torch.constants import Trained, holding
 from netspec.importers.torch.nodes import operator_of
 from netspec.importers.torch.projections import Projections
-from netspec.importers.torch.scores import Scores, is_number
+from netspec.importers.torch.scores import PRODUCTS, Scores, find_scores, is_number
 from netspec.importers.torch.tables import Spread, Tables
 from netspec.ir.layers import ClassToken, GlobalAvgPool, Positions
-from netspec.ir.shapes import ShapeError
 
-_EACH_VALUE = {
+EACH_VALUE = {
     *("dropout", "elu", "gelu", "hardsigmoid", "hardswish", "leaky_relu", "mish", "relu", "relu6"),
     *("selu", "sigmoid", "silu", "tanh", "to", "type_as"),
 }
@@ -40,11 +39,13 @@ class Tokens:
         self,
         builder: Builder,
         graph: Any,
-        scores: Mapping[Any, Scores],
         values: Mapping[Any, Any],
         rule: Rule,
     ) -> None:
-        self._builder, self._scores, self._values, self._rule = builder, scores, values, rule
+        self._builder, self._values, self._rule = builder, values, rule
+        self._scores = find_scores(graph)
+        self._everywhere = any(operator_of(node) in PRODUCTS for node in graph.nodes)
+        """Without products, only the nodes that read Cells are worth following cell by cell."""
         self.tables = Tables(graph, values)
         self.projections = Projections(builder)
         self._attended: dict[Any, View | Cells] = {}
@@ -59,15 +60,15 @@ class Tokens:
             return self._attended[node]
         operator, read = operator_of(node), {n: self._values[n] for n in node.all_input_nodes}
         tensors = {n: each for n, each in read.items() if isinstance(each, View | Cells)}
-        if not tensors:
+        if not any(self._everywhere or isinstance(each, Cells) for each in tensors.values()):
             return None
-        learned = any(isinstance(each, Learned | Derived) for each in read.values())
+        learned = any(isinstance(each, Trained) for each in read.values())
         if operator in ("cat", "concat") and learned:
             return self._class_token(node)
         if only_moves(node, operator):
             return self._move(node, usual)
         scales = operator in ("mul", "div") and is_number(node.args[1])
-        if (scales or operator in _EACH_VALUE) and node.args[0] in tensors:
+        if (scales or operator in EACH_VALUE) and node.args[0] in tensors:
             return self._each_value(node, read, usual)
         if operator == "add" and learned and (added := self._positions(node, read)):
             return added
@@ -81,14 +82,18 @@ class Tokens:
             return self._each_row(node, read, *tensors)
         return None
 
-    def _cells(self, value: object) -> Cells:
+    def attends(self, node: Any) -> bool:
+        """Whether it is a part of an attention that has become a layer."""
+        return node in self._attended
+
+    def cells(self, value: object) -> Cells:
         if isinstance(value, View):
             return self._behind[id(value)][1] if id(value) in self._behind else Cells.of(value)
         if not isinstance(value, Cells):
             raise UnsupportedError("it takes a constant where netspec needs a tensor")
         return value
 
-    def _value(self, cells: Cells, view: View | None = None) -> View | Cells:
+    def value(self, cells: Cells, view: View | None = None) -> View | Cells:
         if not (view and view.step is cells.step):
             view = cells.view() or view
         if view and view.step is not cells.step:
@@ -109,7 +114,7 @@ class Tokens:
         nodes = node.args[0] if isinstance(node.args[0], list | tuple) else node.args[:1]
         if not all(isinstance(self._values[each], View | Cells) for each in nodes):
             return None
-        sources = {each: self._cells(self._values[each]) for each in nodes}
+        sources = {each: self.cells(self._values[each]) for each in nodes}
         if len({each.step for each in sources.values()}) > 1:
             # Rows of tokens are joined flat, and need their channels back.
             view = usual(node)
@@ -117,39 +122,44 @@ class Tokens:
         cells = moved(node, sources)
         try:
             views = usual(node)
-        except (UnsupportedError, ShapeError):
+        except NO_LAYER:
             views = [None] * len(cells) if isinstance(cells, list) else None
         return (
-            [*map(self._value, cells, views)]
+            [*map(self.value, cells, views)]
             if isinstance(cells, list)
-            else self._value(cells, views)
+            else self.value(cells, views)
         )
 
     def _each_value(self, node: Any, read: dict[Any, Any], usual: Callable[[Any], Any]) -> Any:
         value = read[node.args[0]]
-        cells = self._cells(value)
+        cells = self.cells(value)
         if isinstance(value, View) and value.step is cells.step:
             return None
         step = self._rule(node, read | {node.args[0]: View.of(cells.step)}).step
-        return self._value(
+        return self.value(
             replace(cells, step=step), usual(node) if isinstance(value, View) else None
         )
 
     def _merge(self, node: Any, tensors: dict[Any, View | Cells]) -> Any:
-        left, right = map(self._cells, tensors.values())
-        if not (left.whole and (left.shape, left.step.shape) == (right.shape, right.step.shape)):
+        left, right = map(self.cells, tensors.values())
+        if not (left.whole and right.whole and left.step.shape[-1] == right.step.shape[-1]):
             return None
         if not np.array_equal(left.index(), right.index()):
             return None
-        views = dict(zip(tensors, (View.of(left.step), View.of(right.step)), strict=True))
+        shape = max(left.step.shape, right.step.shape, key=len)
+        steps = (in_shape(self._builder, each.step, shape) for each in (left, right))
+        views = dict(zip(tensors, map(View.of, steps), strict=True))
         step = settle(self._builder, self._rule(node, views))
-        return self._value(replace(left, step=step))
+        return self.value(replace(left, step=step))
 
     def _each_row(self, node: Any, read: dict[Any, Any], source: Any) -> Any:
         value, operator = read[source], operator_of(node)
-        rows = as_rows(self._builder, self._cells(value))
+        rows = as_rows(self._builder, self.cells(value))
         if not rows and id(value) in self._behind:
             rows = as_rows(self._builder, Cells.of(value))
+        if not rows and isinstance(value, View) and (maps := _maps_before(value)):
+            step = settle(self._builder, value._replace(shape=(*maps, value.shape[-1])))
+            rows = as_rows(self._builder, Cells.of(View.of(step)._replace(shape=value.shape)))
         if not rows:
             return None
         if np.any(np.diff(rows.channels) < 0):
@@ -159,7 +169,7 @@ class Tokens:
         axis = 0 if operator == "batch_norm" else -1
         step = self._rule(node, read | {source: View.of(rows.step, axis)}).step
         channels = np.arange(step.shape[-1]) if operator == "linear" else rows.channels
-        return self._value(rows._replace(step=step, channels=channels).cells())
+        return self.value(rows._replace(step=step, channels=channels).cells())
 
     def _pool(self, node: Any, value: View | Cells) -> View | None:
         """The mean over a row of positions."""
@@ -179,7 +189,7 @@ class Tokens:
 
     def _attend(self, scores: Scores) -> None:
         nodes = scores.query, scores.key, scores.value
-        query, key, value = (self._cells(self._values[each]) for each in nodes)
+        query, key, value = (self.cells(self._values[each]) for each in nodes)
         if scores.transposed:
             key = _transposed(key)
         # The scores may be reshaped between the products, which keeps their order.
@@ -190,9 +200,7 @@ class Tokens:
         core.arguments["dropout"] = scores.dropout
         step, shape = self.projections.add(core), tuple(scores.nodes[-1].meta["val"].shape)
         cells = Cells(step, shape, lambda: core.result().reshape(shape))
-        self._attended |= dict.fromkeys(scores.nodes, cells) | {
-            scores.nodes[-1]: self._value(cells)
-        }
+        self._attended |= dict.fromkeys(scores.nodes, cells) | {scores.nodes[-1]: self.value(cells)}
 
     def _spread(self, node: Any, reader: Any, shape: Sequence[int]) -> Spread:
         parameter, index, fixed = self.tables.spread(node, reader)
@@ -220,7 +228,11 @@ class Tokens:
         learned = [self._learned(each, node, each.meta["val"].shape) for each in tokens]
         width = view.shape[-1]
         step = self._builder.add(
-            ClassToken(count=sum(each.shape[0] for each in learned) // width),
+            holding(
+                self._builder,
+                ClassToken(count=sum(each.shape[0] for each in learned) // width),
+                learned,
+            ),
             self._in_a_row(view),
             weights=lambda: {
                 "tokens": np.hstack([each.load() for each in learned]).reshape(-1, width)
@@ -231,18 +243,28 @@ class Tokens:
 
     def _positions(self, node: Any, read: dict[Any, Any]) -> Any:
         constant, source = sorted(node.args, key=lambda each: not isinstance(read[each], Constant))
-        cells = self._cells(read[source])
+        cells = self.cells(read[source])
         shape = cells.step.shape
         if node.kwargs or not cells.whole or prod(read[constant].shape) <= shape[-1]:
             return None
         table = self._learned(constant, node, cells.shape, np.argsort(cells.index(), axis=None))
         step = self._builder.add(
-            Positions(),
+            holding(self._builder, Positions(), [table]),
             cells.step,
             weights=lambda: {"table": table.load().reshape(shape)},
             key=table.name,
         )
-        return self._value(replace(cells, step=step))
+        return self.value(replace(cells, step=step))
+
+
+def _maps_before(view: View) -> tuple[int, ...]:
+    """The sizes of the last maps that had as many positions as this row has."""
+    step = view.step
+    while len(view.shape) == 2 and step.inputs:
+        step = step.inputs[0]
+        if len(step.shape) > 2 and prod(step.shape[:-1]) == view.shape[0]:
+            return step.shape[:-1]
+    return ()
 
 
 def _acts_on_rows(node: Any, read: Mapping[Any, Any]) -> bool:

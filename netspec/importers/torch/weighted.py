@@ -1,6 +1,7 @@
 """Dense layers and normalizations."""
 
 from collections.abc import Callable, Mapping
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from netspec.importers.common.layout import View, channels_last, in_shape, settl
 from netspec.importers.common.rules import Rules
 from netspec.importers.common.steps import Array, Constant, Step, UnsupportedError, decimal
 from netspec.importers.torch.calls import Call
+from netspec.importers.torch.constants import holding
 from netspec.ir.layers import BatchNorm, Dense, GroupNorm, Layer, LayerNorm, Prelu
 
 RULES = Rules[Call]()
@@ -38,10 +40,15 @@ def with_weights(
     for weight in layer.weights(source.shape):
         if weight.name not in given:
             raise UnsupportedError(f"it has no {arguments[weight.name]}, unlike {layer.kind}")
+    trained = [given[each.name] for each in layer.weights(source.shape) if each.trained]
+    layer = holding(call.builder, layer, trained)
 
     def weights() -> dict[str, Array]:
         arrays = {name: each.load() for name, each in given.items()}
-        return {name: arrange(each) if name == "kernel" else each for name, each in arrays.items()}
+        return {
+            name: arrange(each) if name == "kernel" else each.ravel()
+            for name, each in arrays.items()
+        }
 
     names = tuple(each.name for each in given.values())
     return call.builder.add(layer, source, weights=weights, key=all(names) and (names, reading))
@@ -86,7 +93,7 @@ def _batchnorm(call: Call) -> View:
 
 @RULES.reads("layer_norm")
 def _layernorm(call: Call) -> View:
-    if len(call.arguments["normalized_shape"]) != 1:
+    if prod(call.arguments["normalized_shape"]) != call.x.shape[-1]:
         raise UnsupportedError("it normalises over several axes, and netspec over the last")
     return _on_channels(call, LayerNorm(**_learned(call)), _AFFINE, -1)
 
