@@ -13,6 +13,7 @@ from netspec.importers.common.operations import each_value, on_maps
 from netspec.importers.common.rules import Rules
 from netspec.importers.common.steps import Constant, UnsupportedError
 from netspec.importers.torch.calls import Call
+from netspec.importers.torch.cells import only_moves
 from netspec.importers.torch.constants import Derived, Frozen, Learned, Trained, holding
 from netspec.importers.torch.nodes import operator_of
 from netspec.ir import layers
@@ -183,12 +184,10 @@ def _with_parameter(call: Call, sign: str, left: Operand, right: Operand) -> Vie
     fits = vars(layer).get("bias") is False and layer.is_frozen == isinstance(weight, Frozen)
     fits &= vars(layer).get("per_channel", True) == (axis is not None)
     source = call.node.args[swapped]
-    if (
-        sign != "+"
-        or not fits
-        or len(source.users) > 1
-        or (axis is None and operator_of(source) != "mul")
-    ):
+    while len(source.users) == 1 and only_moves(source, operator_of(source)):
+        source = source.all_input_nodes[0]
+    fits &= len(source.users) == 1 and (axis is not None or operator_of(source) == "mul")
+    if sign != "+" or not fits:
         raise UnsupportedError("netspec learns an offset only as the bias of a layer")
     if axis is not None:
         return arithmetic.binary(call.builder, sign, view, weight)
