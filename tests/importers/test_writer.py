@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import netspec
 from netspec import catalogue
 from netspec.codegen.spec import write_spec
-from netspec.elaborate import statements
+from netspec.elaborate import applying
 from netspec.ir.layers import LAYERS
 from tests.support import net
 from tests.views.trial_layers import Blend
@@ -78,7 +78,7 @@ def test_any_graph_comes_back(body):
 @pytest.mark.parametrize("again", ["relu; reuse(m, x)", "y: dense(3); from m; reuse(m, y)"])
 def test_a_merge_shares_its_weights_but_not_its_branches(again, monkeypatch):
     monkeypatch.setitem(LAYERS, "blend", Blend)
-    monkeypatch.setitem(statements._MERGES, "blend", Blend())
+    monkeypatch.setitem(applying.MERGES, "blend", Blend())
     graph = net(f"input(3); x: tanh; m: blend {{ branch {{ dense(3) }}; branch {{ }} }}; {again}")
     assert netspec.analyze(graph).totals.params == 3 + 12 * (1 + again.count("dense"))
     assert "reuse(m, " in assert_same_graph(graph)
