@@ -12,6 +12,7 @@ from netspec.data.image_column import ImageColumn
 from netspec.data.masks import MaskColumn
 from netspec.data.parts import Column, Lazy, converted
 from netspec.data.preprocessing import Fitting, centre, sampled
+from netspec.data.scaling import Scaling
 from netspec.data.spread import A_SAMPLE
 from netspec.data.survey import Survey, has_fractions, joined_ids, survey_of
 from netspec.diagnostics import DataError
@@ -39,7 +40,7 @@ class Values:
         with np.errstate(over="ignore", invalid="ignore"):
             self.survey = survey_of(self._column if array.ndim < 4 else array)
         check_finite(self.survey.extremes, "inputs", where)
-        self.are_images = fitting.takes_pixels(array.shape[1:], self.survey.greatest)
+        self.are_images = fitting.takes_pixels(array.shape[1:], self.survey)
         self.size = self._column.shape[1:3] if len(fitting.shape) == 3 else None
         self.sizes = np.array([self.size]) if self.size else None
 
@@ -51,6 +52,10 @@ class Values:
         """Some millions of the numbers of those examples."""
         step = 1 + len(rows) * self._column[rows[:1]].size // 2**22
         return self._column[rows[::step]]
+
+    def check_channels(self, scaling: Scaling, rows: Array) -> None:
+        if scaling.is_standardised and len(rows) >= A_SAMPLE:
+            scaling.check_channels(self.sample(rows), self._where)
 
     def levels(self, fitting: Fitting, rows: Array) -> Column:
         """Those examples, scaled and fitted."""
@@ -78,8 +83,7 @@ class Pool:
     def check_scale(self, fittings: Sequence[Fitting], rows: Array, same_source: bool) -> None:
         for values, fitting in zip(self.inputs, fittings, strict=True):
             fitting.scaling.check(values.survey.take(rows), self.name, same_source)
-            if fitting.scaling.is_standardised and len(rows) >= A_SAMPLE:
-                fitting.scaling.check_channels(values.sample(rows), self.name)
+            values.check_channels(fitting.scaling, rows)
 
     def mask_labels(
         self,

@@ -16,8 +16,8 @@ from netspec.data.scaling import Expected, Scaling
 from netspec.data.survey import Storage, Survey, digest_of
 from netspec.diagnostics import DataError
 from netspec.ir.graph import Graph, Node
-from netspec.ir.layers import Input, Rescale, Standardize
-from netspec.ir.pixel_range import pixel_range
+from netspec.ir.layers import Input, Rescale
+from netspec.ir.pixel_range import first_rescales, pixel_range
 from netspec.ir.recipe import Recipe
 from netspec.ir.shapes import Shape, shape_text
 from netspec.ir.walks import readers
@@ -82,13 +82,20 @@ class Fitting(BaseModel):
     def fitted_shape(self) -> Shape:
         return (self.crop_from, self.crop_from, self.shape[-1]) if self.crop_from else self.shape
 
-    def takes_pixels(self, example: Shape, greatest: float) -> bool:
+    @property
+    def is_square(self) -> bool:
+        """Whether a flat row, or rows without a channel axis, make a square picture."""
+        square = _square(self.shape[0], (1, 3)) if len(self.shape) == 1 else self.shape
+        return bool(square and square[0] == square[1] >= _LEAST_SIDE)
+
+    def takes_pixels(self, example: Shape, survey: Survey) -> bool:
         """Whether such examples are images or volumes for this input, and no signals."""
-        if len(self.shape) > 1:
-            return len(self.shape) > 2
-        square = _square(self.shape[0], (1, 3))
-        is_square = bool(square and square[0] >= _LEAST_SIDE)
-        return sum(size > 1 for size in example) > 1 or (is_square and 127 < greatest < 256)
+        if len(self.shape) > 2:
+            return True
+        is_picture = self.is_square and 127 < survey.greatest < 256
+        if len(self.shape) == 2:
+            return is_picture and survey.least >= 0 and not survey.all_are(Storage.FLOATS)
+        return sum(size > 1 for size in example) > 1 or is_picture
 
     def arrange(self, batch: Array, where: str) -> Array:
         """A batch with the net's axes. Images may still differ in size, and may be grey."""
@@ -194,7 +201,7 @@ class Preprocessing(BaseModel):
 def expected_by(graph: Graph, node: Node) -> Expected:
     assert isinstance(node.layer, Input)
     firsts = [reader.layer for reader in readers(graph)[node.name]]
-    scales_itself = all(isinstance(layer, Rescale | Standardize) for layer in firsts)
+    scales_itself = any(first_rescales(graph, node)) or all(isinstance(n, Rescale) for n in firsts)
     return Expected(node.name, node.layer, pixel_range(graph, node), scales_itself)
 
 

@@ -16,6 +16,7 @@ from netspec.data.spread import Spread
 from netspec.data.survey import Storage, Survey
 from netspec.diagnostics import DataError
 from netspec.ir.layers import Input
+from netspec.ir.pixel_range import DEEP_SPAN
 
 Kind = Literal["8-bit", "unit", "deep", "numbers"]
 """What training met: pixels up to 255, within 0..1 or of a deep image; or other numbers."""
@@ -29,7 +30,10 @@ _SLACK = 0.15
 _FOURTEEN_BITS = 2**14
 # Initial weights and learning rates suit numbers of such sizes.
 _LEAST, _MOST = 0.02, 4
-_ALIKE = 2
+# Columns are alike if none varies far more than most, or far less than all together do.
+_ALIKE, _DROWNED = 2, 10
+# Pixels that pass a deep range so many times have more bits than it is meant for.
+_MORE_BITS = 3
 # A channel is in other units if it is so many times larger; or smaller, where its deviation was
 # so small a part of its size that chance would not explain it.
 _OTHER_UNITS, _NARROW = 30, 3
@@ -75,11 +79,14 @@ class Scaling(BaseModel):
 
     @classmethod
     def for_one(cls, survey: Survey, are_images: bool, expected: Expected, where: str) -> Self:
-        """Without a run. One example says little, so only its type can mark it as pixels."""
+        """Without a run. One example says little, so only its type can mark it as pixels,
+        or its lying beyond the input's range."""
         if survey.all_are(Storage.FILE_8):
             return cls(kind="8-bit", white=255).expecting(expected)
         is_typed = not survey.all_are(Storage.WHOLE, Storage.FLOATS)
-        if is_typed or (expected.layer.mean, expected.layer.std) != (0, 1):
+        stated = expected.layer.range
+        is_beyond = are_images and stated and not _within(survey, *stated)
+        if is_typed or is_beyond or (expected.layer.mean, expected.layer.std) != (0, 1):
             return cls.decide(survey, are_images, expected, where)
         return cls().expecting(expected)
 
@@ -103,10 +110,18 @@ class Scaling(BaseModel):
             return self
         if sample.ndim == 2 and deviations.max() < _ALIKE * np.median(deviations):
             # A row of like numbers, such as a spectrum, keeps its shape.
-            means, deviations = means.mean(keepdims=True), channels.std(keepdims=True).ravel()
+            together = channels.std(keepdims=True).ravel()
+            if together < _DROWNED * deviations[deviations > 0].min():
+                means, deviations = means.mean(keepdims=True), together
         factor = 1 / np.where(deviations > 0, deviations, np.abs(means).clip(1))
         numbers = {"factor": (*factor.tolist(),), "offset": (*(-means * factor).tolist(),)}
         return self.model_copy(update={"is_standardised": True, **numbers})
+
+    @property
+    def statistics(self) -> tuple[Array, Array]:
+        """The means that the second step takes away, and the deviations that it divides by."""
+        factor = np.array(self.factor)
+        return -np.array(self.offset) / factor, 1 / factor
 
     @property
     def is_format_1(self) -> bool:
@@ -220,9 +235,8 @@ class Scaling(BaseModel):
 
     def check_channels(self, sample: Array, where: str) -> None:
         """Refuse standardised numbers of which one channel alone is in other units."""
-        factor = np.array(self.factor)
-        means, deviations = -np.array(self.offset) / factor, 1 / factor
-        channels = sample.reshape(-1, len(factor))
+        means, deviations = self.statistics
+        channels = sample.reshape(-1, len(means))
         sizes, usual = np.median(np.abs(channels), axis=0), np.hypot(means, deviations)
         # 0 and 1 may be a flag, however rare either was.
         is_large = sizes > np.maximum(_OTHER_UNITS * usual, 1)
@@ -264,11 +278,15 @@ def _levels_of(survey: Survey, are_images: bool, expected: Expected, where: str)
         return {"kind": "8-bit", "white": 255, "full_16_bits": _uses_16_bits(survey)}
     if _within(survey, 0, 1, slack=0):
         return {"kind": "unit"}
-    if survey.all_are(*_EIGHT_BITS, Storage.WHOLE) and _within(survey, 0, 255, slack=0):
-        return {"kind": "8-bit", "white": 255}
     # A few images with a hot pixel must not darken all the others.
     low = float(np.quantile(survey.extremes[:, 0], 0.05, method="lower"))
     high = float(np.quantile(survey.extremes[:, 1], 0.95, method="higher"))
+    black, white = expected.pixel_range or (0, 1)
+    is_deep = white - black > DEEP_SPAN and not survey.all_are(*_EIGHT_BITS)
+    if is_deep and high - black <= _MORE_BITS * (white - black):
+        return {"kind": "deep", "black": black, "white": white}  # the net gets them as they are
+    if survey.all_are(*_EIGHT_BITS, Storage.WHOLE) and _within(survey, 0, 255, slack=0):
+        return {"kind": "8-bit", "white": 255}
     if high <= low:
         low, high = survey.least, max(survey.greatest, survey.least + 1)
     if 0 <= low < high / 4 and not survey.all_are(Storage.FILE_FLOAT):

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from netspec.data.examples import Array, check_finite
-from netspec.data.spread import Spread
+from netspec.data.spread import A_SAMPLE, Spread
 from netspec.diagnostics import DataError
 from netspec.ir.graph import Graph
 from netspec.tasks.base import Details, Labels, Task, Tensor, distances
@@ -22,6 +22,8 @@ class Regression(Task):
     is_scalable: bool = False
     """Whether the net's last weights can bring its values to any size."""
     spread: Spread | None = None
+    spreads: tuple[Spread, ...] = ()
+    """Of each target alone, if there are several."""
     pixels: bool | None = None
     """Whether the targets are 8-bit images, and so scaled to 0..1. None: if they are uint8."""
     units: Units | None = None
@@ -46,16 +48,19 @@ class Regression(Task):
 
     def calibrated(self, labels: Labels, graph: Graph, largest_input: float) -> Self:
         units = units_for(labels, graph, self.name, largest_input)
-        return self.changed(units=units, spread=Spread.of(_extremes(labels))._replace(core=None))
+        whole, *each = (Spread.of(some)._replace(core=None) for some in _extremes(labels))
+        return self.changed(units=units, spread=whole, spreads=(*each,))
 
     def check(self, labels: Labels) -> None:
-        extremes = _extremes(labels)
-        if self.spread and len(extremes) > 1 and self.spread.excludes(extremes):
-            raise DataError(
-                f"{labels.where} has targets from {extremes.min():g} to {extremes.max():g}, which"
-                f" is another scale than the training part's {self.spread.least:g}"
-                f" to {self.spread.greatest:g}"
-            )
+        whole, *each = _extremes(labels)
+        if self.spread and len(whole) > 1 and self.spread.excludes(whole):
+            raise _other_scale(labels, whole, self.spread)
+        for index, (spread, extremes) in enumerate(zip(self.spreads, each, strict=False)):
+            # A target that is constant, or mostly 0, shows no units.
+            shows = spread.usual and spread.least < spread.greatest and len(whole) >= A_SAMPLE
+            if shows and spread.excludes(extremes):
+                name = f"`{self.class_names[index]}`" if self.class_names else index + 1
+                raise _other_scale(labels, extremes, spread, f" as target {name}")
 
     def encode(self, labels: Labels) -> Array:
         if labels.array.dtype.kind in "SU":
@@ -105,9 +110,20 @@ class Regression(Task):
         return [Prediction(None, None, None, values=each) for each in values]
 
 
-def _extremes(labels: Labels) -> Array:
-    rows = labels.array.reshape(len(labels.array), -1)
-    return np.stack([rows.min(axis=1), rows.max(axis=1)], axis=1)
+def _extremes(labels: Labels) -> list[Array]:
+    """Each example's least and greatest value: of all targets, and then of each among several."""
+    cells = labels.array.reshape(len(labels.array), -1, labels.array.shape[-1])
+    lows, highs = cells.min(axis=1), cells.max(axis=1)
+    each = [*np.stack([lows.T, highs.T], axis=-1)] if cells.shape[-1] > 1 else []
+    return [np.stack([lows.min(axis=1), highs.max(axis=1)], axis=1), *each]
+
+
+def _other_scale(labels: Labels, extremes: Array, spread: Spread, which: str = "") -> DataError:
+    return DataError(
+        f"{labels.where} has {'values' if which else 'targets'} from {extremes.min():g}"
+        f" to {extremes.max():g}{which}, which is another scale than the training part's"
+        f" {spread.least:g} to {spread.greatest:g}"
+    )
 
 
 def _tensor(numbers: tuple[float, ...]) -> Tensor:

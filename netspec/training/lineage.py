@@ -70,7 +70,11 @@ def inherited_by(
     graph: Graph, tasks: Sequence[Task], file: WeightsFile, loaded: Loaded, past: Past
 ) -> Inherited:
     trained = file.origin.preprocessing.inputs if file.origin.preprocessing else ()
-    scalings = [each.scaling for each in trained] if len(trained) == len(graph.inputs) else []
+    pairs = zip(trained, graph.inputs, strict=True) if len(trained) == len(graph.inputs) else ()
+    scalings = [
+        each.scaling if len(each.scaling.offset) in (1, node.shape[-1]) else None
+        for each, node in pairs
+    ]
     return Inherited(scalings, class_names_of(graph, tasks, past.tasks, loaded.weights), True)
 
 

@@ -50,7 +50,8 @@ class Data(NamedTuple):
 class Inherited(NamedTuple):
     """What the weights that a run starts from have settled."""
 
-    scalings: Sequence[Scaling] = ()
+    scalings: Sequence[Scaling | None] = ()
+    """By input. None for one whose channels are no longer those that were standardised."""
     class_names: Mapping[str, Sequence[str]] = {}
     """By output."""
     has_weights: bool = False
@@ -108,14 +109,19 @@ def load_data(
     opened = Opened(found, graph, named_tasks(found, tasks, inherited), fittings, watch)
     split = splitter(opened.given())
     pool, rows = opened.pools["train"], split.parts["train"].rows
-    # Weights that were trained elsewhere, and a net that gives its input back, need it as it is.
-    is_free = not inherited.has_weights and all(map(_takes_any_scale, tasks))
+    # Imported weights, and a net that gives its input back, need it as it is.
+    is_free = all(map(_takes_any_scale, tasks)) and bool(
+        inherited.scalings or not inherited.has_weights
+    )
     fittings = []
     for index, (node, values) in enumerate(zip(graph.inputs, pool.inputs, strict=True)):
         expected, survey = expected_by(graph, node), values.survey.take(rows)
-        decide = inherited.scalings[index].continued if inherited.scalings else Scaling.decide
+        earlier = inherited.scalings[index] if inherited.scalings else None
+        decide = earlier.continued if earlier else Scaling.decide
         scaling = decide(survey, values.are_images, expected, pool.name)
-        if is_free and not (values.are_images or expected.is_stated or expected.scales_itself):
+        if earlier:
+            values.check_channels(scaling, rows)
+        elif is_free and not (values.are_images or expected.is_stated or expected.scales_itself):
             scaling = scaling.standardising(values.sample(rows))
         fittings.append(opened.fittings[index].model_copy(update={"scaling": scaling}))
     largest = max(fitting.scaling.largest for fitting in fittings)

@@ -31,9 +31,10 @@ class ScoringModel:
         with changed(keras.config.set_dtype_policy, precision, keras.config.dtype_policy()):
             self.model = module.build_model()
         ends = {output.node for output in graph.outputs}
+        raw = _before_learning(graph)
         for node, steps in named_steps(self.graph):
-            if node.name in ends:
-                self.model.get_layer(steps[-1][0]).dtype_policy = "float32"
+            for name, _ in steps if node.name in raw else steps[-1:] * (node.name in ends):
+                self.model.get_layer(name).dtype_policy = "float32"
 
     def __call__(self, inputs: Sequence[Tensor], training: bool = False) -> list[Tensor]:
         return self.scores(self.model(self.packed(inputs), training=training))
@@ -46,3 +47,13 @@ class ScoringModel:
         """From what `model` gives."""
         pairs = zip(self.tasks, keras.tree.flatten(outputs), strict=True)
         return [task.scores(output) for task, output in pairs]
+
+
+def _before_learning(graph: Graph) -> set[str]:
+    """The nodes that prepare the inputs. In 16 bits, 1001 less 1000 would be 0."""
+    inputs, found = {node.name for node in graph.inputs}, set[str]()
+    for node in (each for each in graph.nodes if each.inputs):
+        weights = node.layer.weights(*graph.input_shapes(node))
+        if {*node.inputs} - inputs <= found and not any(each.effect for each in weights):
+            found.add(node.name)
+    return found

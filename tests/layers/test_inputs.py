@@ -65,6 +65,7 @@ def test_a_wrong_statement_is_refused(arguments, message):
         ("input(4x4x1); conv(1, 1)", None),
         ("input(4x4x1); rescale(1 / 255)", (0, 255)),
         ("input(4x4x1); rescale(1, -128); rescale(1 / 58)", (0, 255)),
+        ("input(4x4x1); rescale(1 / 255); rescale(1 / 0.15, -2)", (0, 255)),
         ("input(4x4x1); rescale(2, -1)", None),
         ("input(4x4x1, range=(-1, 1)); rescale(1 / 255)", (-1, 1)),
         ("x: input(4x4x1); rescale(1 / 255); add(x)", None),

@@ -63,7 +63,10 @@ def by_columns(given: Any, columns: Sequence[str]) -> Array:
     places = trained_columns(columns, own, range(len(own)), "the data")
     array = array if places is None else array[..., places]
     if array.dtype == object and array.size:  # as pandas keeps text, and rows of mixed types
-        return array.astype(str if isinstance(array.flat[0], str) else float if own else object)
+        are_texts = {isinstance(each, str) for each in array.flat}  # a missing one is None or NaN
+        return array.astype(
+            str if all(are_texts) else float if own and not any(are_texts) else object
+        )
     return array
 
 

@@ -11,6 +11,13 @@ from netspec.data.examples import Array
 _NUMBERS = re.compile(r"\d+(?:\.\d+)?(?![.\d])|\d+")
 _YEAR_LAST = re.compile(r"(\d\d?)[-./](\d\d?)[-./](\d{4}|\d\d)\b(.*)")
 _CLOCK = re.compile(r"(\d\d?)(:[\d:.]+) ?([ap])m", re.IGNORECASE)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*"
+_WITH_MONTH = [
+    re.compile(rf"{start}[-/,. ]+(?P<year>\d{{4}}|\d\d)\b(?!:)", re.IGNORECASE)
+    for start in (rf"^(?P<day>\d\d?)[-/. ]+{_MONTH}", rf"^{_MONTH}[-/. ]+(?P<day>\d\d?)")
+]
+_IDLE_WORDS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? *| *(UTC|GMT)$", re.IGNORECASE)
 
 
 def time_ranks(columns: Sequence[Sequence[float | str]]) -> Array | None:
@@ -43,13 +50,20 @@ def _ranks(cells: Sequence[float | str]) -> Array | None:
 
 
 def _day_first(text: str, year_first: str = r"\3 \2 \1 \4") -> tuple[float, ...]:
-    """Its numbers, the weightiest first. Raises ValueError for words, such as a month's name."""
+    """Its numbers, the weightiest first. Raises ValueError for words that it does not know."""
+    text = _IDLE_WORDS.sub("", text)
+    for form in _WITH_MONTH:
+        text = form.sub(_in_numbers, text)
     text = _CLOCK.sub(lambda at: f"{int(at[1]) % 12 + 12 * (at[3] in 'pP')}{at[2]}", text)
     if re.search(r"[^\W\dT]", text):
         raise ValueError(text)
     if date := _YEAR_LAST.fullmatch(text):
         text = date.expand(year_first)
     return (*map(float, _NUMBERS.findall(text)),)
+
+
+def _in_numbers(date: re.Match[str]) -> str:
+    return f"{date['year']} {_MONTHS.index(date['month'].lower()) + 1} {date['day']}"
 
 
 def _month_first(text: str) -> tuple[float, ...]:

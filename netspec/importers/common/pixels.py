@@ -11,13 +11,11 @@ from netspec.importers.conventions import CONVENTIONS, Pixels
 from netspec.ir import layers
 from netspec.ir.graph import Node
 from netspec.ir.layers import Input
-from netspec.ir.layers.traits import Trait
-from netspec.ir.pixel_range import EIGHT_BITS, pixel_range
+from netspec.ir.pixel_range import EIGHT_BITS, keeps_scale, pixel_range
 
 Range = tuple[float, ...]
 
 _UNIT, _SIGNED = (0.0, 1.0), (-1.0, 1.0)
-_KEEP_THE_SCALE = (Trait.PASSES_VALUES, Trait.TRAINING_ONLY)
 _DEEP_BITS = (10, 12, 14, 16)
 _SMALLEST_FLAT_PICTURE = 8 * 8
 
@@ -140,7 +138,7 @@ def _shown(imported: Imported, start: Node) -> _Shown | None:
         elif {"mean", "variance"} <= {each.name for each in layer.weights(*shapes)}:
             # Statistics of other numbers than an image's say nothing about pixels.
             scaling = _standardized(imported, node, scaling) if start.shape[2:] else scaling
-        elif isinstance(layer, layers.Pad) or any(map(layer.has, _KEEP_THE_SCALE)):
+        elif keeps_scale(layer):
             scalings[node.name] = scaling
         if found := scaling.source_range():
             return _Shown(found, node.name)

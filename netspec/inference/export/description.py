@@ -9,6 +9,7 @@ from netspec.inference.export.formats import STACKED
 from netspec.inference.export.source import Source
 from netspec.ir.meaning import meanings
 from netspec.ir.shapes import Shape, shape_text
+from netspec.tasks import Task
 
 DESCRIPTION_KEY = "netspec.description"
 """Its name among the metadata of a file that holds it."""
@@ -35,12 +36,20 @@ def description(source: Source, channels_first: bool, feeding: str = STACKED) ->
             "name": output.name,
             "shape": in_file(graph.by_name[output.node].shape),
             "gives": found[output.node].kind,
-            "class_names": tasks[output.name].class_names if tasks else (),
+            **_classes(tasks.get(output.name)),
         }
         for output in graph.outputs
     ]
     fields = {"net": graph.name, "channels": "first" if channels_first else "last"}
     return json.dumps(fields | {"inputs": inputs, "outputs": outputs}, indent=1, ensure_ascii=False)
+
+
+def _classes(task: Task | None) -> dict[str, Any]:
+    """A name for each channel. One value for two classes speaks for the second."""
+    names = task.class_names if task else ()
+    if task and len(names) > task.shape[-1]:
+        return {"class_names": names[1:], "otherwise": names[0]}
+    return {"class_names": names}
 
 
 def _preparation(fitting: Fitting, channels_first: bool, feeding: str) -> dict[str, Any]:
@@ -65,6 +74,7 @@ def _preparation(fitting: Fitting, channels_first: bool, feeding: str) -> dict[s
     return {
         "fit": fitting.fit,
         "fit_to": fitting.fitted_shape[:-1],
+        "columns": fitting.columns,
         "pixels": pixels,
         "bgr": scaling.bgr,
         "factor": factor,

@@ -18,17 +18,30 @@ from netspec.diagnostics import ModelError
 from netspec.inference.export.description import DESCRIPTION_KEY, description
 from netspec.inference.export.formats import Batch, Runner
 from netspec.inference.export.source import Source
+from netspec.ir.graph import Graph
+from netspec.ir.layers import Input
 
 _ERRORS_ONLY = 3
 
 
 def write(source: Source, path: Path, calibration: Sequence[Batch] | None) -> None:
-    model = onnx_model(source.graph, source.weights)
+    model = onnx_model(_with_standardisation(source), source.weights)
     model.metadata_props.add(key=DESCRIPTION_KEY, value=description(source, channels_first=True))
     path.write_bytes(model.SerializeToString())
     if calibration is not None:
         with _failing_to("quantize"):
             _quantize(source, path, calibration)
+
+
+def _with_standardisation(source: Source) -> Graph:
+    """The net, with inputs that state what training has settled, so that `import` finds it."""
+    nodes = dict(source.graph.by_name)
+    for node, fitting in zip(source.graph.inputs, source.fittings, strict=True):
+        if fitting.scaling.is_standardised:
+            mean, std = (each.squeeze().tolist() for each in fitting.scaling.statistics)
+            layer = Input(shape=node.shape, mean=mean, std=std)
+            nodes[node.name] = node.model_copy(update={"layer": layer})
+    return source.graph.changed(nodes=(*nodes.values(),))
 
 
 def runner(source: Source, path: Path) -> Runner:

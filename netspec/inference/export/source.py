@@ -60,7 +60,8 @@ class Source:
         for node, fitting in zip(self.graph.inputs, fittings, strict=True):
             scaling, expected = fitting.scaling, expected_by(self.graph, node)
             if not self.origin.preprocessing:
-                scaling = Scaling(kind="8-bit", white=255) if len(node.shape) == 3 else Scaling()
+                takes_pixels = len(node.shape) == 3 or (expected.layer.range and fitting.is_square)
+                scaling = Scaling(kind="8-bit", white=255) if takes_pixels else Scaling()
             if expected.is_stated or not self.origin.preprocessing:
                 scaling = scaling.expecting(expected)
             found.append(fitting.model_copy(update={"scaling": scaling}))
