@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
+from itertools import count
 from math import floor, inf
 from pathlib import Path
 from typing import NamedTuple
@@ -49,6 +50,15 @@ class Setup(NamedTuple):
 
 class _LateError(Exception):
     """Ends a trial that would take the winner's time."""
+
+
+def _make_way(run: Run) -> None:
+    """An unfinished one is of a winner that failed. A finished one is another study's."""
+    if run.finished:
+        places = (run.folder.with_name(f"{BEST}-{number}") for number in count(1))
+        run.folder.rename(next(place for place in places if not place.exists()))
+    else:
+        shutil.rmtree(run.folder)
 
 
 class Driver:
@@ -200,7 +210,7 @@ class Driver:
         if earlier:
             with recording.alone_in(folder):
                 if earlier.record.settings != expressions(job.settings):
-                    shutil.rmtree(folder)  # that of a winner which has failed
+                    _make_way(earlier)
                     earlier = None
         if not earlier:
             recording.check_free(folder, self._space.graph(job.settings))

@@ -14,6 +14,9 @@ from netspec.tasks.details import Errors
 from netspec.tasks.scores import Prediction
 from netspec.tasks.units import Units, units_for
 
+# More values than this are a picture or a signal, in one unit.
+_MOST_TARGETS = 64
+
 
 class Regression(Task):
     kind = "regression"
@@ -114,7 +117,7 @@ def _extremes(labels: Labels) -> list[Array]:
     """Each example's least and greatest value: of all targets, and then of each among several."""
     cells = labels.array.reshape(len(labels.array), -1, labels.array.shape[-1])
     lows, highs = cells.min(axis=1), cells.max(axis=1)
-    each = [*np.stack([lows.T, highs.T], axis=-1)] if cells.shape[-1] > 1 else []
+    each = [*np.stack([lows.T, highs.T], axis=-1)] if 1 < cells.shape[-1] <= _MOST_TARGETS else []
     return [np.stack([lows.min(axis=1), highs.max(axis=1)], axis=1), *each]
 
 

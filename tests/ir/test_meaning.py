@@ -12,6 +12,7 @@ KINDS = {
         "conv(3, 1, act=softmax)",
         "softmax; dropout(0.5); spatial_dropout(0.1); droppath(0.1); gaussian_noise(0.1); linear",
         "softmax; reshape((-1, 3))",
+        "log_softmax; exp",
         "softmax; crop(1); upsample(2, mode=bilinear); avgpool(2, pad=1); pad(1, mode=edge)",
         "softmax; global_avgpool(keepdims=true); flatten; shuffle(3); slice(0, 3)",
         f"add {{ {HEAD * 3} }}; rescale(1 / 3)",

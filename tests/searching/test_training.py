@@ -110,6 +110,17 @@ def test_a_finished_search_prints_its_result_again(cli, searched):
     assert "Number 3 failed: the loss became" in netspec.table(searched.result)
 
 
+@pytest.mark.slow
+def test_a_finished_winner_outlives_a_new_study_in_its_folder(searched, tmp_path):
+    folder = shutil.copytree(searched.result.folder, tmp_path / "out")
+    record = folder / "best" / "run.json"
+    fields = json.loads(record.read_text())
+    record.write_text(earlier := json.dumps(fields | {"settings": {"width": "8", "lr": "0.02"}}))
+    storage = f"sqlite:///{tmp_path}/other.db"
+    netspec.search(searched.spec, data=searched.data, trials=2, out=folder, storage=storage)
+    assert (folder / "best-1" / "run.json").read_text() == earlier
+
+
 def test_a_folder_of_something_else_is_left_alone(cli, searched):
     command = ["search", searched.spec, "--data", searched.data, "--trials", 1, "--out"]
     assert "holds no search" in cli(*command, searched.result.best.run).stderr

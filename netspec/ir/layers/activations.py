@@ -9,6 +9,7 @@ from netspec.ir.layers.meanings import (
     FLAGS,
     LOG_PROBABILITIES,
     PROBABILITIES,
+    VALUES,
     Meaning,
 )
 from netspec.ir.layers.traits import PASSES_CHANNELS, Trait
@@ -173,3 +174,6 @@ class Exp(Layer):
     kind = "exp"
     family = "activation"
     bounds = (0, inf)
+
+    def meaning(self, inputs: Sequence[Meaning], shape: Shape, /, *others: Shape) -> Meaning:
+        return PROBABILITIES if inputs[0].kind == "log_probabilities" else VALUES
