@@ -1,7 +1,7 @@
 """KerasTuner's Hyperband on a spec's search space. Prints its best accuracy against time, as JSON.
 
 It draws only from the settings that fit the budgets, which it could not tell by itself. It trains
-with a plain `fit` and Adam, at a tenth of the rates, which are the peaks of netspec's own recipe.
+with a plain `fit` and Keras's default Adam, without augmentation.
 Its clock starts when its libraries are loaded.
 """
 
@@ -40,7 +40,7 @@ def model_of(number):
     graph = netspec.load(options.spec, **candidates[number].settings)
     model = build_model(graph)
     loss = keras.losses.CategoricalCrossentropy(label_smoothing=graph.recipe.label_smoothing)
-    model.compile(keras.optimizers.Adam(graph.recipe.lr / 10), loss, metrics=["accuracy"])
+    model.compile("adam", loss, metrics=["accuracy"])
     model.candidate = number
     return model
 

@@ -71,9 +71,12 @@ class Driver:
         self._sizes = self._bench.sizes(self._bench.first, self._is_timed)
 
     def run(self) -> None:
-        if not self._is_timed and not self.schedule:
-            self._study.record("schedule", schedule.untimed(self._sizes, int(self._most)))
-        if (standing := self._study.standing()).done(FINAL):
+        standing = self._study.standing()
+        if not self._is_timed:
+            self._plan_rounds(None)
+        elif pilots := standing.done(PILOT):
+            self._plan_rounds(pilots[0].speed, self._macs(pilots[0].job.settings))
+        if standing.done(FINAL):
             self._say(f"The search in {self._setup.folder} has finished already")
         elif done := sum(each.job.stage > PILOT for each in standing.trials if each.counts):
             self._say(f"Going on after {counted(done, 'trial')}")
@@ -171,16 +174,24 @@ class Driver:
     def _pilot(self, plan: Plan) -> Outcome:
         speed = self._train(self._bench.pilot(plan), until=1)[1]
         assert speed
-        if not self.schedule:
-            clock = self._clock
-            made = schedule.timed(self._sizes, int(self._most), speed, clock.elapsed, clock.seconds)
-            self._study.record("schedule", made)
-            if made.slowest < 1:
-                most = made.slowest * plan.analysis.totals.macs
-                self._say(f"Nets of over {most:,.0f} MACs are too slow to train in this time")
-            if not made.lengths and self._most > 1:
-                self._say("There is no time for trials, so the likeliest candidate is trained")
+        self._plan_rounds(speed, plan.analysis.totals.macs)
         return Outcome((0,), speed)
+
+    def _plan_rounds(self, speed: Speed | None, macs: int = 0) -> None:
+        """Until trials have begun, a command with another time plans them anew."""
+        clock, most, study = self._clock, int(self._most), self._study
+        if study.fact("planned for") == str(clock.seconds) or study.standing().is_closed(PILOT):
+            return
+        if speed:
+            made = schedule.timed(self._sizes, most, speed, clock.elapsed, clock.seconds)
+        else:
+            made = schedule.untimed(self._sizes, most)
+        study.record("schedule", made)
+        study.record("planned for", str(clock.seconds))
+        if 0 < made.slowest < 1:
+            self._say(f"Nets of over {made.slowest * macs:,.0f} MACs are too slow for this time")
+        if not made.lengths and most > 1:
+            self._say("There is no time for trials, so the likeliest candidate is trained")
 
     def _trial(self, job: Job, plan: Plan) -> Outcome:
         assert self.schedule

@@ -65,7 +65,7 @@ def conduct(space: Space, wishes: Wishes, clock: Clock, tell: Listener) -> Searc
     tell(Note(fitting_text(listing)))
     chooser = Chooser(listing, space.defaults, seed)
     bench = _bench(space, chooser, wishes, tell)
-    for note in bench.first.data.notes:
+    for note in (*map(str, bench.first.graph.warnings), *bench.first.data.notes):
         tell(Note(note))
     name, is_shared = _study_name(space, bench), wishes.storage is not None
     folder = RUNS / name if wishes.out is None else Path(wishes.out)

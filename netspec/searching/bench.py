@@ -81,7 +81,7 @@ class Bench:
         examples = max(1, examples * plan.recipe.epochs // self.first.recipe.epochs)
         epochs, each = in_epochs(examples, len(plan.data.train))
         data = plan.data._replace(train=_some(plan.data.train, each))
-        return plan._replace(recipe=_in(plan.recipe, epochs), data=data)
+        return plan._replace(recipe=self._recipe_for(plan, epochs), data=data)
 
     def pilot(self, plan: Plan) -> Plan:
         """A run that is only timed. Its first epoch shows the compiling, its second the rate."""
@@ -93,7 +93,18 @@ class Bench:
             train=_some(plan.data.train, int(steps) * plan.batch),
             validation=_some(plan.data.validation, _PILOT_VALIDATION),
         )
-        return plan._replace(recipe=_in(plan.recipe, 2), data=data)
+        return plan._replace(recipe=self._recipe_for(plan, 2), data=data)
+
+    def _recipe_for(self, plan: Plan, epochs: int) -> Recipe:
+        """What the spec counts in epochs is scaled. What it leaves open is settled anew."""
+        stated, share = plan.graph.recipe or Recipe(), epochs / plan.recipe.epochs
+        changes: dict[str, object] = {"patience": None}
+        if stated.warmup:
+            changes["warmup"] = stated.warmup * share
+        if stated.schedule.name == "step":
+            every, factor = stated.schedule.args
+            changes["schedule"] = stated.schedule._replace(args=(every * share, factor))
+        return self.plan(plan.graph, epochs).recipe.model_copy(update=changes)
 
 
 def trial(plan: Plan, engine: Engine, watch: Callable[[float], None]) -> tuple[Epoch, Speed | None]:
@@ -116,19 +127,6 @@ def trial(plan: Plan, engine: Engine, watch: Callable[[float], None]) -> tuple[E
     (first, done), (last, _) = marks[0], marks[-1]
     epoch = float(np.mean([each.seconds for each in history[1:]] or (last - first) / (1 - done)))
     return history[-1], Speed(max(0, monotonic() - start - epoch * len(history)), epoch / examples)
-
-
-def _in(recipe: Recipe, epochs: int) -> Recipe:
-    """With all that is counted in epochs scaled to so many."""
-    changes: dict[str, object] = {"epochs": epochs, "patience": None}
-    if recipe.warmup:
-        changes["warmup"] = recipe.warmup * epochs / recipe.epochs
-    if recipe.schedule and recipe.schedule.name == "step":
-        every, factor = recipe.schedule.args
-        changes["schedule"] = recipe.schedule._replace(
-            args=(every * epochs / recipe.epochs, factor)
-        )
-    return recipe.model_copy(update=changes)
 
 
 def _some(part: Part, count: int) -> Part:

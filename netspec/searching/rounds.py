@@ -82,7 +82,7 @@ class Standing:
         return len(earlier) >= job.quota or any(each.job.key == job.key for each in earlier)
 
     def is_closed(self, stage: int) -> bool:
-        return any(each.job.stage > stage for each in self.trials)
+        return any(each.job.stage > stage and each.state != "void" for each in self.trials)
 
     def next_in_rounds(
         self, schedule: Schedule, clock: Clock, most: int, newcomer: Callable[[], Settings | None]

@@ -19,7 +19,7 @@ from netspec.api import finishing
 from netspec.runs.folder import Run
 from netspec.searching import bench
 from netspec.searching.rounds import FINAL
-from netspec.searching.schedule import Pace
+from netspec.searching.schedule import Pace, Speed
 from netspec.training import planning
 from netspec.training.events import Note
 from tests.runs.small import bars, finish, start, weights_of, write_bars
@@ -197,6 +197,16 @@ def test_a_winner_that_runs_late_ends_its_schedule_early(tmp_path, monkeypatch):
     assert rates == pytest.approx(
         [0.015 * (1 + np.cos(np.pi * x)) for x in (0, 1 / 8, 2 / 4, 3 / 4)], 1e-4
     )
+
+
+@pytest.mark.slow
+def test_too_little_time_is_an_error_and_more_time_brings_the_trials_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(bench, "Speed", lambda start, example: Speed(1, 100))
+    net, options = netspec.loads(SPEC), {"over": {"lr": [1e-6, 0.03]}, "data": bars(120)}
+    with pytest.raises(netspec.TrainingError, match="too few to train a candidate for one epoch"):
+        netspec.search(net, time="1h", out=tmp_path, **options)
+    result = netspec.search(net, time="1000h", out=tmp_path, **options)
+    assert [len(each.scores) for each in result.tried] == [1, 1]
 
 
 @pytest.mark.slow

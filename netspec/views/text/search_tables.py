@@ -53,8 +53,9 @@ def search_text(search: Search, format: Format, page: Page) -> str:
         yield Paragraph(one_line(f"Best: {settings_text(best.settings)}"), "bold")
         yield Paragraph(
             f"{METRICS[metric]} after {counted(best.epochs, 'epoch')}:"
-            f" {score_text(metric, best.score)}. Test {best.test_text}"
+            f" {score_text(metric, best.score)}"
         )
+        yield Paragraph(f"Test {best.test_text}", "bold")
         yield Hint(one_line(f"Its run is in {best.run}, and the plot in {search.plot}."))
 
     def data() -> object:
