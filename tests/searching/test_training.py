@@ -18,7 +18,7 @@ import netspec
 from netspec.api import finishing
 from netspec.runs.folder import Run
 from netspec.searching import bench
-from netspec.searching.rounds import FINAL
+from netspec.searching.rounds import FINAL, PILOT
 from netspec.searching.schedule import Pace, Speed
 from netspec.training import planning
 from netspec.training.events import Note
@@ -264,7 +264,7 @@ def test_processes_share_a_search_on_postgresql_and_outlive_one_that_dies(postgr
     spec, data = prepare(tmp_path)
     command = [*NETSPEC, "search", spec, "--data", data, "--trials", 8, "--epochs", 40]
     command += ["--over", "width=range(3, 9)", "--over", "lr=0.01,0.03"]
-    command += ["--storage", postgresql, "--format", "json"]
+    command += ["--time", "1h", "--storage", postgresql, "--format", "json"]
     doomed, *others = (start(*command, "--out", tmp_path / name) for name in "abc")
     with doomed:
         assert any(line.startswith("Round 1") for line in doomed.stderr)
@@ -273,7 +273,7 @@ def test_processes_share_a_search_on_postgresql_and_outlive_one_that_dies(postgr
     trials = [
         (stage, settings) for stage, settings, end in trials_in(postgresql) if end == "COMPLETE"
     ]
-    assert [stage for stage, _ in trials] == [0] * 8 + [1] * 2 + [FINAL]
+    assert [stage for stage, _ in trials] == [PILOT] + [0] * 8 + [1] * 2 + [FINAL]
     assert len({str(each) for each in trials}) == len(trials)
     assert "Round 1" in said
     assert "Round 1" in also_said
