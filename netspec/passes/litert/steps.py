@@ -56,7 +56,7 @@ class Step(NamedTuple):
     """The node that it is made for."""
 
     def reading(self, inputs: tuple[int, ...]) -> "Step":
-        return self if inputs == self.inputs else self._make((self.operator, inputs, *self[2:]))
+        return self if inputs == self.inputs else Step(self.operator, inputs, *self[2:])
 
 
 class Program(NamedTuple):
