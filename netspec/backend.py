@@ -2,6 +2,7 @@
 
 import logging
 import os
+import platform
 import random
 import sys
 import tempfile
@@ -19,7 +20,7 @@ _LOGGERS = ("tensorflow", "absl", "jax._src.xla_bridge")
 
 def load_keras() -> Any:
     """The `keras` module, on the back end that `KERAS_BACKEND` names."""
-    with hushed():
+    with hushed(), environment_defaults(**_fast_kernels()):
         try:
             import keras
         except (ImportError, ValueError) as error:
@@ -28,6 +29,15 @@ def load_keras() -> Any:
         if keras.backend.backend() == "tensorflow":
             _take_gpu_memory_as_needed()
     return keras
+
+
+def _fast_kernels() -> dict[str, str]:
+    """Left to itself, TensorFlow takes oneDNN's kernels only with AVX-512. It decides on import."""
+    return (
+        {"TF_ENABLE_ONEDNN_OPTS": "1"}
+        if (sys.platform, platform.machine()) == ("linux", "x86_64")
+        else {}
+    )
 
 
 def _take_gpu_memory_as_needed() -> None:

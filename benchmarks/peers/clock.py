@@ -19,4 +19,5 @@ class Clock:
     def report(self, images: int, test_accuracy: float) -> None:
         timed = self._seconds[1:] or self._seconds
         rate = images * len(timed) / sum(timed)
-        print(json.dumps({"images_per_second": rate, "test_accuracy": test_accuracy}))
+        figures = {"images_per_second": rate, "training_seconds": sum(self._seconds)}
+        print(json.dumps(figures | {"test_accuracy": test_accuracy}))

@@ -72,7 +72,7 @@ def memory(analysis: Analysis, batch: int = 1, dtype: Dtype = "float32") -> Memo
         recipe.optimizer,
         weights=stored * full,
         gradients=totals.params * full,
-        optimizer_state=totals.params * full * _slots(recipe),
+        optimizer_state=_optimizer_state(analysis, recipe) * full,
         activations=kept * batch * size,
         activation_gradients=_peak(graph, views)[0] * batch * size,
     )
@@ -93,11 +93,20 @@ def _on_device(analysis: Analysis, counted: Memory) -> Memory:
     )
 
 
-def _slots(recipe: Recipe) -> int:
-    """The numbers that the optimizer keeps for each parameter."""
+def _optimizer_state(analysis: Analysis, recipe: Recipe) -> int:
+    """How many numbers the optimizer keeps."""
+    graph, params = analysis.graph, analysis.totals.params
+    if recipe.optimizer == "muon":
+        return 2 * params - sum(
+            prod(weight.shape)
+            for node in graph.nodes
+            if analysis.by_name[node.name].cost.params
+            for weight in node.layer.weights(*graph.input_shapes(node))
+            if weight.trained and weight.is_kernel
+        )
     if recipe.optimizer in ("adam", "adamw"):
-        return 2
-    return (recipe.optimizer == "rmsprop") + bool(recipe.momentum)
+        return 2 * params
+    return params * ((recipe.optimizer == "rmsprop") + bool(recipe.momentum))
 
 
 def _peak(graph: Graph, views: set[str]) -> tuple[int, str]:

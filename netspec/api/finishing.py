@@ -59,7 +59,9 @@ def lead(
             examples=plan.ledger.to_bytes(),
         )
         save_model(graph, weights, origin, folder / names.MODEL)
-        predictor = Predictor(plan.analysis, weights, plan.tasks, data.preprocessing, plan.batch)
+        predictor = Predictor(
+            plan.analysis, weights, plan.tasks, data.preprocessing, plan.batch, engine
+        )
         evaluation = evaluate(predictor, engine, data.test, plan.source, data.left_out)
         plot_curves(history, folder / names.CURVES)
         metrics = metrics_of(record, history, kept, evaluation, engine.devices)

@@ -173,4 +173,7 @@ def _predicting(
     with running(engine := start_engine(request), "while scoring", "try --device cpu"):
         from netspec.inference.predictor import Predictor
 
-        yield Predictor(Analysis(run.graph), weights, tasks, run.preprocessing, batch), engine
+        yield (
+            Predictor(Analysis(run.graph), weights, tasks, run.preprocessing, batch, engine),
+            engine,
+        )

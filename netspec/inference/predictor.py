@@ -1,6 +1,7 @@
 """A trained net, applied to batches of examples."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -15,7 +16,8 @@ from netspec.runs.matching import Weights
 from netspec.tasks import Task, main_task
 from netspec.tasks.base import Tensor
 from netspec.training.augmentation import Preparation
-from netspec.training.engines import Batch
+from netspec.training.engines import Batch, Engine
+from netspec.training.fast_layers import with_variants
 from netspec.training.feeding import inference_batch
 from netspec.training.scoring import ScoringModel
 from netspec.training.weights import assign
@@ -31,6 +33,7 @@ class Predictor:
         tasks: Sequence[Task],
         preprocessing: Preprocessing,
         batch: int,
+        engine: Engine,
     ) -> None:
         self.scoring = ScoringModel(analysis.graph, [task.as_saved() for task in tasks])
         assign(self.scoring.model, self.scoring.graph, weights)
@@ -38,6 +41,9 @@ class Predictor:
         self._prepare = Preparation(analysis, self.tasks, preprocessing)
         self.analysis = analysis
         self.batch = inference_batch(analysis, batch)
+        self._model = with_variants(self.scoring.model, self.scoring.graph, engine.devices)
+        # TensorFlow would take the predictors of many runs for one that it traces too often.
+        self._scores = engine.compile_reader(partial(self._scored), self._model.variables)
 
     @property
     def output_row(self) -> Row:
@@ -59,9 +65,13 @@ class Predictor:
         self, inputs: Sequence[Array], labels: Sequence[Array] = ()
     ) -> tuple[list[Tensor], list[Tensor]]:
         """For examples as a `Part` gives them: each output's scores, and its labels."""
+        scores, wanted = self._scores(list(inputs), list(labels))
+        return scores, wanted
+
+    def _scored(self, inputs: list[Array], labels: list[Array]) -> tuple[list[Tensor], ...]:
         batch = self.prepared(inputs, labels)
         given = self.scoring.packed([batch[f"input{index}"] for index in range(len(inputs))])
-        scores = self.scoring.scores(self.scoring.model.predict_on_batch(given))
+        scores = self.scoring.scores(self._model(given, training=False))
         return scores, [batch[f"labels{index}"] for index in range(len(labels))]
 
     def over(self, part: Part) -> Iterator[tuple[list[Tensor], list[Tensor]]]:

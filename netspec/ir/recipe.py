@@ -24,10 +24,11 @@ from netspec.ir.layers.arguments import (
 )
 from netspec.ir.values import Choice, spell
 
-OPTIMIZERS = ("adam", "adamw", "sgd", "rmsprop")
+OPTIMIZERS = ("muon", "adam", "adamw", "sgd", "rmsprop")
 SCHEDULES: dict[str, Parameters] = {
     "constant": {},
     "cosine": {},
+    "linear": {},
     "step": {"every": (integer, None), "factor": (positive, None)},
 }
 LOSSES: dict[str, Parameters] = {
@@ -36,6 +37,13 @@ LOSSES: dict[str, Parameters] = {
     "mae": {},
     "dice": {"cross_entropy": (non_negative, 0)},
 }
+MIXINGS: dict[str, Parameters] = {
+    "erase": {"share": (share, 0.33)},
+    "mixup": {"alpha": (positive, 0.2)},
+    "cutmix": {"alpha": (positive, 1)},
+}
+"""The augmentations that suit inputs of any rank. The others are for images."""
+
 AUGMENTATIONS: dict[str, Parameters] = {
     "flip": {},
     "shift": {"pixels": (positive, None)},
@@ -44,6 +52,7 @@ AUGMENTATIONS: dict[str, Parameters] = {
     "crop": {"from_size": (integer, None)},
     "brightness": {"share": (share, None)},
     "contrast": {"share": (share, None)},
+    **MIXINGS,
 }
 
 
@@ -82,7 +91,7 @@ class Recipe(Arguments):
     fit: Annotated[
         Literal["resize", "pad"], Checked(lambda value: word(value, "resize", "pad"))
     ] = "resize"
-    optimizer: Annotated[str, Checked(lambda value: word(value, *OPTIMIZERS))] = "adam"
+    optimizer: Annotated[str, Checked(lambda value: word(value, *OPTIMIZERS))] = "muon"
     lr: OptionalPositive = None
     momentum: Annotated[float | None, Checked(share)] = None
     nesterov: Flag = False

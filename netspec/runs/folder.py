@@ -145,9 +145,12 @@ class Run:
 
     @property
     def recipe(self) -> Recipe:
-        recipe = self.record.options.applied_to(self.graph.recipe)
-        # Where nothing states the batch, the task has chosen it.
-        return recipe.model_copy(update={"batch": self.record.recipe.get("batch", recipe.batch)})
+        """With what the run chose where the spec is silent, whatever would be chosen today."""
+        recipe, stored = self.record.options.applied_to(self.graph.recipe), self.record.recipe
+        chosen = {"optimizer": stored["optimizer"], "batch": stored["batch"]}
+        if stored["optimizer"] == "muon":
+            chosen |= {key: stored[key] for key in ("lr", "momentum", "weight_decay", "warmup")}
+        return recipe.model_copy(update=chosen)
 
     @cached_property
     def tasks(self) -> tuple[Task, ...]:

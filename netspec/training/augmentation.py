@@ -8,10 +8,12 @@ from keras import layers, ops
 
 from netspec.analysis import Analysis
 from netspec.data.preprocessing import Preprocessing
+from netspec.ir.recipe import MIXINGS
 from netspec.ir.shapes import Shape
 from netspec.ir.values import Choice
 from netspec.tasks import Task
 from netspec.training.engines.base import Batch, Tensor
+from netspec.training.mixing import Mixing, mixed_input, mixed_labels
 
 # Nearest-neighbour shifts round, so the last whole pixel needs this much more to get its share.
 _ROUNDING = 0.499
@@ -33,7 +35,8 @@ class Preparation:
         graph = analysis.graph
         self._shapes = [node.shape for node in graph.inputs]
         self._tasks = tasks
-        self._steps = steps
+        self._steps = tuple(step for step in steps if step.name not in MIXINGS)
+        self.mixing = Mixing(steps)
         self._strides = [analysis.by_name[output.node].total_stride for output in graph.outputs]
         self._chains: dict[str, _Chain] = {}
 
@@ -49,26 +52,34 @@ class Preparation:
         given, wanted = inputs[images[0]].shape[1:3], self._shapes[images[0]][:2]
         for index, task in enumerate(self._tasks):
             if len(task.positions) == 2:
-                cells = self._strides[index] or [
-                    pixels / count for pixels, count in zip(wanted, task.positions, strict=True)
-                ]
-                covered = [a * b for a, b in zip(labels[index].shape[1:3], cells, strict=True)]
+                covered = self._covered(index, labels[index].shape[1:3], wanted)
                 moves = _Moves(given, wanted, covered, is_labels=True)
                 self._chains[f"labels{index}"] = _Chain(self._steps, moves, bounded=None)
 
+    def _covered(self, output: int, cells: Shape, sizes: Shape) -> list[float]:
+        """What so many of an output's cells span, in those of an input of these sizes."""
+        positions = self._tasks[output].positions
+        strides = self._strides[output] or [a / b for a, b in zip(sizes, positions, strict=False)]
+        return [count * stride for count, stride in zip(cells, strides, strict=False)]
+
     def __call__(
-        self, inputs: Iterable[Tensor], labels: Iterable[Tensor], seed: Tensor = None
+        self,
+        inputs: Iterable[Tensor],
+        labels: Iterable[Tensor],
+        seed: Tensor = None,
+        draws: Batch = {},  # noqa: B006
     ) -> Batch:
+        """`draws` are those of `mixing`."""
         batch = {}
         for index, each in enumerate(inputs):
             each = _scaled(each)
             if chain := self._chains.get(f"input{index}"):
                 each = chain(each, seed)
-            each = _central(each, self._shapes[index][:-1])
+            each = mixed_input(_central(each, self._shapes[index][:-1]), draws)
             for_net = self._scalings[index].for_net
             batch[f"input{index}"] = for_net(each, ops.flip, ops.convert_to_tensor)
         for index, each in enumerate(labels):
-            task = self._tasks[index]
+            task, own = self._tasks[index], {}
             size = each.shape[: 1 + len(task.positions)]
             each = ops.reshape(ops.cast(each, "float32"), (*size, -1))
             if chain := self._chains.get(f"labels{index}"):
@@ -77,8 +88,12 @@ class Preparation:
                 each = moved[..., :-1]
                 if task.classes:  # below 0 is no label
                     each = ops.where(moved[..., -1:] > 0, each, -1.0)
-                batch[f"known{index}"] = _central(moved[..., -1], task.positions)
-            batch[f"labels{index}"] = task.label_tensor(_central(each, task.positions))
+                own["known"] = _central(moved[..., -1], task.positions)
+            own["labels"] = task.label_tensor(_central(each, task.positions))
+            sizes = max(self._shapes, key=len)[:-1]
+            covered = self._covered(index, task.positions, sizes)
+            own = mixed_labels(own, draws, sizes, task.positions, covered)
+            batch |= {f"{key}{index}": tensor for key, tensor in own.items()}
         return batch
 
 

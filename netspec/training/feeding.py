@@ -71,7 +71,11 @@ class Feed:
         seeds = random.integers(2**31, size=calls) if random else np.zeros(calls)
         for call, arrays in enumerate(self._examples(picks.reshape(calls, -1))):
             rows = slice(call * self.length, (call + 1) * self.length)
-            batches = self._prepare(arrays, shares[rows], np.asarray(seeds[call], np.int32))
+            seed = np.asarray(seeds[call], np.int32)
+            draws = self._preparation.mixing.draws(
+                np.random.default_rng(int(seed)), shares[rows].size
+            )
+            batches = self._prepare(arrays, shares[rows], seed, draws)
             examples = int(real[rows].sum())
             yield Chunk(batches, rows.start, min(self.length, steps - rows.start), examples)
 
@@ -81,11 +85,14 @@ class Feed:
             return (self._pick(self._resident, row) for row in picks)
         return self._part.batches(picks.ravel(), picks.shape[1])
 
-    def _stacked(self, arrays: list[list[Tensor]], shares: Tensor, seed: Tensor) -> Batch:
+    def _stacked(
+        self, arrays: list[list[Tensor]], shares: Tensor, seed: Tensor, draws: Batch
+    ) -> Batch:
         inputs, labels = ([ops.convert_to_tensor(each) for each in side] for side in arrays)
+        draws = {key: ops.convert_to_tensor(each) for key, each in draws.items()}
         batches = {
             key: ops.reshape(each, (self.length, self._width, *each.shape[1:]))
-            for key, each in self._preparation(inputs, labels, seed).items()
+            for key, each in self._preparation(inputs, labels, seed, draws).items()
         }
         return batches | {"share": ops.convert_to_tensor(shares)}
 

@@ -18,12 +18,13 @@ from netspec.data.splitting import split
 from netspec.diagnostics import DataError, TrainingError
 from netspec.ir.graph import Graph
 from netspec.ir.layers import BatchNorm
-from netspec.ir.recipe import Recipe
+from netspec.ir.recipe import MIXINGS, Recipe
 from netspec.runs.folder import CHECKPOINT, RUNS, Options, Run, is_run
 from netspec.runs.matching import Loaded, labelled_nodes, match
 from netspec.runs.weight_files import read_weights
 from netspec.tasks import Task, main_task, tasks_of
 from netspec.tasks.labels import OtherClassesError
+from netspec.training.defaults import settled
 from netspec.training.lineage import Past, inherited_by, past_of_weights, resumed_data
 from netspec.training.loading import Data, Inherited, load_data
 from netspec.training.new_head import head_of, misfitting_heads, with_classes
@@ -31,8 +32,6 @@ from netspec.training.opening import wanted_by
 from netspec.training.reusing import needs_of
 
 _BODY_RATE = 0.1
-# Sets of masks are small, and batches of 128 would leave too few steps to find a foreground.
-_MASK_BATCH = 8
 
 
 class Plan(NamedTuple):
@@ -88,12 +87,9 @@ def plan_run(
         graph, options = resumed.graph, resumed_options(resumed, options)
     analysis = Analysis(graph)
     analysis.require_passed()
-    recipe = _recipe(graph, options)
+    recipe = resumed.recipe if resumed else _recipe(graph, options)
+    recipe = recipe.model_copy(update={"data": options.data or recipe.data})
     tasks = resumed.tasks if resumed else tasks_of(graph, recipe)
-    main = tasks[main_task(tasks)]
-    if "batch" not in recipe.model_fields_set and main.classes and len(main.positions) > 1:
-        batch = resumed.recipe.batch if resumed else _MASK_BATCH
-        recipe = recipe.model_copy(update={"batch": batch})
     if options.fresh and not options.weights:
         raise TrainingError("--fresh names layers that --weights leaves out, but there is no file")
     labelled_nodes(graph, options.freeze or ())
@@ -107,7 +103,7 @@ def plan_run(
         raise TrainingError(f"no data is named to train `{graph.name}` on", help=help)
     for other in others:
         if needs_of(other.analysis, other.recipe) == needs_of(analysis, recipe):
-            return _checked(other._replace(analysis=analysis, options=options, recipe=recipe))
+            return _settled(other._replace(analysis=analysis, options=options, recipe=recipe))
     base = Path(graph.sources[0].path).parent if not options.data else Path()
     source = absolute(recipe.data, base)
     wanted = wanted_by(graph, tasks, options)
@@ -139,13 +135,17 @@ def plan_run(
             return plan_run(*_with_new_head(graph, options, error), None, watch, arrays)
         data, ledger = data._replace(notes=past.notes + data.notes), data.ledger(past.ledger)
         body = _body(graph, loaded, recipe)
-    return _checked(Plan(analysis, options, recipe, source, data, ledger, loaded, resumed, body))
+    return _settled(Plan(analysis, options, recipe, source, data, ledger, loaded, resumed, body))
 
 
-def _checked(plan: Plan) -> Plan:
+def _settled(plan: Plan) -> Plan:
     if plan.recipe.patience and not plan.data.validation:
         help = "leave it out, or raise `validation`"
         raise TrainingError("`patience` watches the validation part, which is empty", help=help)
+    main = plan.tasks[main_task(plan.tasks)]
+    gives_masks = bool(main.classes) and len(main.positions) > 1
+    is_loaded = bool(plan.loaded and not plan.body)
+    plan = plan._replace(recipe=settled(plan.recipe, len(plan.data.train), gives_masks, is_loaded))
     _check_batch_norms(plan)
     return plan
 
@@ -245,11 +245,16 @@ def _recipe(graph: Graph, options: Options) -> Recipe:
     except ValidationError as error:
         first = error.errors()[0]
         raise TrainingError(f"`{first['loc'][0]}` {first['ctx']['error']}") from None
-    if recipe.momentum is not None and recipe.optimizer not in ("sgd", "rmsprop"):
-        raise TrainingError(f"`momentum` is for sgd and rmsprop, not for {recipe.optimizer}")
+    if recipe.momentum is not None and recipe.optimizer not in ("muon", "sgd", "rmsprop"):
+        raise TrainingError(f"`momentum` is for muon, sgd and rmsprop, not for {recipe.optimizer}")
     if recipe.nesterov and not (recipe.optimizer == "sgd" and recipe.momentum):
         raise TrainingError("`nesterov` needs optimizer=sgd and a `momentum`")
-    if recipe.augment and all(len(node.shape) != 3 for node in graph.inputs):
-        message = f"`augment` works on images of height x width x channels; `{graph.name}` has none"
-        raise TrainingError(message, graph.inputs[0].span)
+    for name in (step.name for step in recipe.augment):
+        if name not in MIXINGS and all(len(node.shape) != 3 for node in graph.inputs):
+            images = "images of height x width x channels"
+            message = f"`{name}` in `augment` works on {images}; `{graph.name}` has none"
+            raise TrainingError(message, graph.inputs[0].span)
+        if name == "erase" and all(len(node.shape) < 2 for node in graph.inputs):
+            message = f"`erase` needs positions, and the input of `{graph.name}` has only channels"
+            raise TrainingError(message, graph.inputs[0].span)
     return recipe

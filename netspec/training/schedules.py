@@ -11,9 +11,11 @@ def learning_rates(recipe: Recipe, peak: float, epoch: int, steps: int) -> NDArr
     done = epoch * steps + np.arange(steps)
     warming = round(recipe.warmup * steps)
     factor = np.ones(steps)
+    progress = ((done - warming) / max(1, recipe.epochs * steps - warming)).clip(0)
     if recipe.schedule.name == "cosine":
-        progress = (done - warming) / max(1, recipe.epochs * steps - warming)
-        factor = (1 + np.cos(np.pi * progress.clip(0))) / 2
+        factor = (1 + np.cos(np.pi * progress)) / 2
+    elif recipe.schedule.name == "linear":
+        factor -= progress
     elif recipe.schedule.name == "step":
         every, by = recipe.schedule.args
         factor *= by ** (epoch // every)

@@ -45,8 +45,7 @@ class Trainer:
             self._freeze()
             share_statistics(self._model, engine.devices)
             scoring.model = with_variants(self._model, self._graph, engine.devices)
-            layers = weighted_layers(self._model, self._graph)
-            factors = {id(v): plan.body_rate for name in plan.body for v in layers[name].weights}
+            factors = dict.fromkeys(plan.body, plan.body_rate)
             self.step = TrainingStep(scoring, plan.recipe, precision, factors)
             _restore(self.step.variables, self.state.values)
 

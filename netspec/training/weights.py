@@ -9,6 +9,7 @@ from netspec.codegen import keras_names
 from netspec.codegen.keras.weights import from_keras, to_keras
 from netspec.files import replacing
 from netspec.ir.graph import Graph
+from netspec.ir.layers.weights import Weight
 from netspec.runs.matching import Weights, weighted_nodes
 from netspec.runs.origin import Origin, layers_of
 from netspec.runs.weight_files import attach
@@ -23,6 +24,16 @@ def weighted_layers(model: keras.Model, graph: Graph) -> dict[str, keras.Layer]:
     """By node name, the Keras layer of each node that has weights of its own."""
     by_name, names = {layer.name: layer for layer in model.layers}, keras_names(graph)
     return {name: by_name[names[name]] for name in weighted_nodes(graph)}
+
+
+def declarations(model: keras.Model, graph: Graph) -> dict[int, tuple[str, Weight]]:
+    """By a variable's `id`: the node that owns it, and which of that node's weights it is."""
+    found = {}
+    for name, layer in weighted_layers(model, graph).items():
+        node = graph.by_name[name]
+        pairs = zip(layer.weights, node.layer.weights(*graph.input_shapes(node)), strict=True)
+        found |= {id(variable): (name, weight) for variable, weight in pairs}
+    return found
 
 
 def assign(model: keras.Model, graph: Graph, weights: Weights) -> None:

@@ -21,7 +21,8 @@ def test_a_chain_holds_one_input_and_one_output():
     assert chain.weights == 4 * CHAIN_PARAMS
     assert (chain.peak_activations, chain.peak_layer) == (4 * 8 * (100 + 20), "dense2")
     assert chain.training.activations == 4 * 8 * (10 + 100 + 20 + 5)
-    assert chain.training.total == 4 * (4 * CHAIN_PARAMS + 8 * 135 + 8 * 120)
+    # Muon keeps a number for each parameter, and a second for each of the 125 biases.
+    assert chain.training.total == 4 * (3 * CHAIN_PARAMS + 125 + 8 * 135 + 8 * 120)
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_the_folder_holds_the_whole_run(run):
     assert run.graph.nodes[1].shape == (6, 6, 3)
     record = run.record
     assert (record.format, record.class_names) == (2, NAMES)
-    assert record.recipe.items() >= {"seed": 4, "lr": 0.05, "optimizer": "adam"}.items()
+    assert record.recipe.items() >= {"seed": 4, "lr": 0.05, "optimizer": "muon"}.items()
     assert record.versions["tensorflow"] == tf.__version__
     assert Image.open(run.folder / "curves.png").width > 500
 
@@ -193,7 +193,7 @@ def test_a_run_is_never_overwritten(run, cli):
 
 def test_resuming_ends_as_the_unbroken_run_does(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    recipe = "augment=[flip, shift(1), rotate(9)], schedule=cosine, patience=9"
+    recipe = "augment=[flip, shift(1), rotate(9), mixup, cutmix, erase], patience=9"
     spec, data = write_spec(tmp_path, recipe, "dropout(0.3)"), write_bars(tmp_path)
     unbroken = netspec.train(spec, data=data, seed=3)
 
@@ -259,7 +259,7 @@ def test_an_overflow_in_the_last_step_does_not_finish_the_run(tmp_path):
     body = "input(8x8x1); flatten; dense(9); dense(9); dense(3); train(epochs=1, validation=0)"
     spec, out = write_spec(tmp_path, body=body), tmp_path / "run"
     with pytest.raises(TrainingError, match="not finite"):
-        netspec.train(spec, data=write_bars(tmp_path), lr=1e20, out=out)
+        netspec.train(spec, data=write_bars(tmp_path), batch=128, lr=1e20, out=out)
     assert not Run(out).finished
 
 

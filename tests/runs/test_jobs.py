@@ -167,7 +167,10 @@ def test_fine_tuning(cli):
     assert "finished already" in cli("train", "model.net", "--out", "run", "--resume").stderr
 
     # Adam's first step moves each weight by its rate.
-    once = netspec.train("model.net", weights="model.weights.h5", data="flowers", lr=0.02, epochs=1)
+    Path("adam.net").write_text(
+        Path("model.net").read_text().rstrip("}\n") + "\ntrain(optimizer=adam)\n}"
+    )
+    once = netspec.train("adam.net", weights="model.weights.h5", data="flowers", lr=0.02, epochs=1)
     kernel, _, _, bias = load_model(once).get_weights()
     assert np.abs(kernel - model.get_weights()[0]).max() == pytest.approx(0.002, rel=0.02)
     assert np.abs(bias).max() == pytest.approx(0.02, rel=0.02)

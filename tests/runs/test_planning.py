@@ -64,7 +64,7 @@ def test_googlenet_is_judged_by_its_main_head():
         ("input(4); dense(3, act=softmax); rescale(2)", "neither probabilities nor logits"),
         ("input(4); dense(3); output(weight=0)", "weight=0"),
         ("input(4); dense(3); train(loss=mse, label_smoothing=0.1)", "needs a cross-entropy"),
-        ("input(4); dense(3); train(momentum=0.9)", "not for adam"),
+        ("input(4); dense(3); train(optimizer=adam, momentum=0.9)", "not for adam"),
         ("input(4); dense(3); train(optimizer=sgd, nesterov=true)", "`nesterov` needs"),
         ("input(4); dense(3); train(augment=[flip])", "works on images"),
         ("input(4x4x1); random_flip; conv(3, 1); relu; conv(2, 1)", "not the labels"),

@@ -20,6 +20,8 @@ with tempfile.TemporaryDirectory() as folder:  # a process can train more than o
 netspec.cli.main(sys.argv[1:])
 """
 
+MIXED = "augment=[mixup, cutmix, erase]"
+
 ON_JAX = """
 import sys, jax, netspec
 spec, data, folder = sys.argv[1:]
@@ -63,9 +65,25 @@ def test_two_devices_on_tensorflow(case, tmp_path):
     assert_alike(Run(tmp_path), alone)
 
 
-def test_two_devices_on_jax_with_a_resume(tmp_path):
+@pytest.mark.slow
+def test_the_default_recipe_on_two_devices_and_on_pytorch(tmp_path):
+    pytest.importorskip("torch")
+    spec, data = write_spec(tmp_path, MIXED), write_bars(tmp_path)
+    command = ("train", spec, "--data", data, "--device", "cpu", "--out")
+    alone = netspec.train(spec, data=data, device="cpu", out=tmp_path / "one")
+    finish(start("-c", TWO_CPUS, *command, tmp_path / "two"))
+    assert_alike(Run(tmp_path / "two"), alone)
+    finish(start("-m", "netspec", *command, tmp_path / "torch", KERAS_BACKEND="torch"))
+    assert Run(tmp_path / "torch").test_accuracy > 0.9
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    ["optimizer=sgd, momentum=0.9, augment=[flip]", pytest.param(MIXED, marks=pytest.mark.slow)],
+)
+def test_two_devices_on_jax_with_a_resume(recipe, tmp_path):
     pytest.importorskip("jax")
-    spec = write_spec(tmp_path, "optimizer=sgd, momentum=0.9, augment=[flip]", "dropout(0.2)")
+    spec = write_spec(tmp_path, recipe, "dropout(0.2)")
     two = {"KERAS_BACKEND": "jax", "XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
     assert finish(start("-c", ON_JAX, spec, write_bars(tmp_path), tmp_path, **two))[1] == ""
     assert_alike(Run(tmp_path / "two"), Run(tmp_path / "one"))

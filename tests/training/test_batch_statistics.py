@@ -66,7 +66,7 @@ def test_the_other_back_ends(backend, tmp_path):
     assert_those_of_numpy(tmp_path / "run")
 
 
-@pytest.mark.parametrize("batch", [1, 16])
+@pytest.mark.parametrize("batch", [2, 16])
 def test_each_example_counts_once_whatever_the_batch(batch, tmp_path):
     body = "input(8x8x1); flatten; norm: batchnorm; dense(3); train(epochs=1)"
     assert_statistics(weights(trained(tmp_path, body, batch=batch))["norm"], PIXELS.reshape(45, -1))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import groupby
+from math import prod
 from typing import Literal, NamedTuple
 
 from netspec.ir.layers.formula import Figure, plus, times
@@ -33,6 +34,17 @@ class Weight(NamedTuple):
     def output_axis(self) -> int | None:
         """The axis that has one entry for each channel of the result, if there is one."""
         return self.axes.index("outputs") if "outputs" in self.axes else None
+
+    @property
+    def is_kernel(self) -> bool:
+        """Whether it mixes inputs, as opposed to biases, factors and tables."""
+        return not {"window", "inputs"}.isdisjoint(self.axes)
+
+    @property
+    def fan_in(self) -> int:
+        """How many of a kernel's numbers one output has."""
+        sizes = zip(self.shape, self.axes, strict=True)
+        return prod(size for size, role in sizes if role in ("window", "inputs"))
 
     @property
     def size(self) -> Figure:
