@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from netspec.api.specs import Spec, template_of
-from netspec.diagnostics import NetspecError, TrainingError
+from netspec.diagnostics import TrainingError
+from netspec.extras import require
 from netspec.ir.graph import Graph
 from netspec.ir.values import expression
 from netspec.searching.schedule import Clock, seconds_of
@@ -68,11 +68,7 @@ def search(
         help = "pass --time 10m or --trials 20; or --no-train, to list the candidates"
         raise TrainingError("a search that trains needs a limit", help=help)
     space = spec if isinstance(spec, Space) else space_of(spec, {}, over)
-    if not find_spec("optuna"):
-        raise NetspecError(
-            "a search that trains needs optuna",
-            help="install netspec with its extra `search`; in a checkout: pip install '.[search]'",
-        )
+    require("search", "a search that trains", "optuna")
     from netspec.api.devices import unheard
     from netspec.api.search_session import Wishes, conduct
 

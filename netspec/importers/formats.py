@@ -9,12 +9,12 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeGuard
 
 from netspec.diagnostics import ModelError, listed
+from netspec.extras import require
 
 if TYPE_CHECKING:
     from netspec.importers.common.builder import Imported
@@ -52,21 +52,14 @@ def _keras(
 
 
 def _onnx(path: Path, input_shape: str | None, until: Sequence[str]) -> Imported:
-    if not find_spec("onnx"):
-        raise ModelError(
-            "reading ONNX needs the onnx package", help="install netspec with its extra `onnx`"
-        )
+    require("onnx", f"reading {path}", "onnx", error=ModelError)
     from netspec.importers.onnx import read_onnx
 
     return read_onnx(path, input_shape, until)
 
 
 def _litert(path: Path, input_shape: str | None, until: Sequence[str]) -> Imported:
-    if not find_spec("ai_edge_litert"):
-        raise ModelError(
-            "reading .tflite needs the ai-edge-litert package",
-            help="install netspec with its extra `litert`",
-        )
+    require("litert", f"reading {path}", "ai_edge_litert", error=ModelError)
     from netspec.importers.litert import read_litert
 
     return read_litert(path, input_shape, until)

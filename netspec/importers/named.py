@@ -7,11 +7,11 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from netspec.diagnostics import ModelError, nearest_word
+from netspec.extras import require
 
 if TYPE_CHECKING:
     from netspec.importers.common.builder import Imported
@@ -43,11 +43,7 @@ def read_object(
 def read_from_zoo(
     zoo: str, name: str, input_shape: str | None, weights: bool, until: Sequence[str]
 ) -> Imported:
-    if not find_spec(zoo):
-        raise ModelError(
-            f"{zoo}:{name} needs the {zoo} package",
-            help=f"pip install {zoo}, or install netspec with its extra `zoo`",
-        )
+    require("zoo", f"reading {zoo}:{name}", zoo, error=ModelError)
     from netspec.importers.torch import read_module, zoos
 
     make = zoos.from_timm if zoo == "timm" else zoos.from_torchvision

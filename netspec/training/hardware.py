@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from netspec.diagnostics import TrainingError
+from netspec.extras import install_advice
 from netspec.ir.graph import Graph
 from netspec.ir.layers.traits import Trait
 from netspec.tasks import Task
@@ -15,7 +16,6 @@ DEVICES = ("auto", "cpu", "gpu")
 PRECISIONS = ("auto", "float32", "mixed_bfloat16", "mixed_float16")
 
 _GPU_INSTALLS = {
-    "tensorflow": "install netspec with its `gpu` extra, which brings tensorflow[and-cuda]",
     "jax": 'install JAX with CUDA: pip install "jax[cuda13]"',
     "torch": "install a PyTorch build with CUDA",
 }
@@ -149,7 +149,7 @@ def why_no_gpu(backend: str) -> tuple[str, str]:
     system = platform.system()
     if system == "Darwin":
         return "netspec needs CUDA, which macOS lacks", "use a machine with an NVIDIA GPU"
-    install = _GPU_INSTALLS[backend]
+    install = install_advice("gpu") if backend == "tensorflow" else _GPU_INSTALLS[backend]
     if system == "Windows":
         if backend == "torch":
             return "the NVIDIA driver or CUDA may be missing", install

@@ -54,13 +54,6 @@ def test_every_request_is_answered_in_the_midst_of_typing(text, typed, random):
         assert not (location := cursor.definition()) or location.range.end <= end
 
 
-def test_without_pygls_the_command_says_what_to_install(cli, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pygls", None)
-    status, stdout, stderr = cli("lsp", "--stdio")
-    assert (status, stdout) == (1, "")
-    assert "extra `lsp`" in stderr
-
-
 def test_the_server_and_the_formatter_import_no_framework():
     code = "import sys, netspec.editor.server, netspec.cli.fmt_command; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

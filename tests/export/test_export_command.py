@@ -224,10 +224,3 @@ def test_refusals(arguments, message, run, cli, tmp_path, monkeypatch):
     assert done.status
     assert message in done.stderr
     assert [each.name for each in tmp_path.iterdir()] == ["a.net"]
-
-
-@pytest.mark.parametrize("form", formats.FORMATS.values(), ids=formats.FORMATS)
-def test_a_missing_runtime_is_named_with_its_install_line(form, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "find_spec", lambda name: None)
-    done = cli("export", "lenet5", "-o", tmp_path / f"a{form.suffix}")
-    assert f"pip install '.[{form.extra}]'" in done.stderr

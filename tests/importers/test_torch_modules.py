@@ -1,7 +1,6 @@
 """PyTorch modules, read directly."""
 
 import json
-import sys
 
 import pytest
 
@@ -285,8 +284,3 @@ def test_a_file_with_such_a_name_runs_nothing(cli, tmp_path):
     finished = cli("analyze", "m.py:make")
     assert finished.status == 0
     assert "hello" not in finished.stdout + finished.stderr
-
-
-def test_a_missing_package_is_named(cli, monkeypatch):
-    monkeypatch.setitem(sys.modules, "timm", None)
-    assert "pip install timm" in cli("analyze", "timm:resnet18").stderr

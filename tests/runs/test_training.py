@@ -148,7 +148,7 @@ def test_out_of_memory_names_a_batch_to_try(cli, tmp_path, monkeypatch):
 def test_asking_for_a_missing_gpu(cli, tmp_path):
     result = cli("train", "lenet5", "--device", "gpu", "--out", tmp_path / "run")
     assert result.status == 1
-    assert "`gpu` extra" in result.stderr
+    assert 'pip install "tensorflow[and-cuda]' in result.stderr
 
 
 def test_fine_tuning_reports_what_is_fresh_and_what_is_frozen(cli, tmp_path):

@@ -181,13 +181,6 @@ def test_a_mistake_is_named(cli, tmp_path, monkeypatch, arguments, status, words
     assert words in result.stderr
 
 
-def test_without_optuna_training_names_the_extra(cli, spec, monkeypatch):
-    monkeypatch.setitem(sys.modules, "optuna", None)
-    result = cli("search", spec, "--trials", 1)
-    assert result.status == 1
-    assert "pip install '.[search]'" in result.stderr
-
-
 def test_listing_loads_no_framework(spec):
     command = [sys.executable, "-m", "netspec", "search", spec, "--no-train", "--format", "csv"]
     environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}

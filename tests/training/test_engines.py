@@ -101,8 +101,8 @@ def test_a_full_gpu_is_told_from_other_errors(error, message, is_full):
 @pytest.mark.parametrize(
     ("system", "backend", "advice"),
     [
-        ("Linux", "tensorflow", "with a GPU and its driver, install netspec with its `gpu` extra"),
-        ("Windows", "tensorflow", "under WSL 2, install netspec with its `gpu` extra"),
+        ("Linux", "tensorflow", "with a GPU and its driver, install the extra `gpu`: pip"),
+        ("Windows", "tensorflow", "under WSL 2, install the extra `gpu`: pip"),
         ("Windows", "torch", "install a PyTorch build with CUDA"),
         ("Darwin", "tensorflow", "use a machine with an NVIDIA GPU"),
     ],

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 
 from netspec.data.examples import Array
 from netspec.diagnostics import NetspecError, listed
+from netspec.extras import require
 
 if TYPE_CHECKING:
     from netspec.inference.export.source import Source
@@ -48,12 +48,7 @@ class Format(NamedTuple):
     """The last step on the way to an input: for a float file, and for an int8 one."""
 
     def load(self) -> Target:
-        if missing := [name for name in self.needs if not find_spec(name)]:
-            raise NetspecError(
-                f"exporting to {self.suffix} needs {listed(missing, 'and')}",
-                help=f"install netspec with its extra `{self.extra}`;"
-                f" in a checkout: pip install '.[{self.extra}]'",
-            )
+        require(self.extra, f"exporting to {self.suffix}", *self.needs)
         return cast(Target, import_module(f"netspec.inference.export.{self.module}"))
 
 
