@@ -24,7 +24,7 @@ def load_keras() -> Any:
         try:
             import keras
         except (ImportError, ValueError) as error:
-            help = "install that back end, or set KERAS_BACKEND to tensorflow, jax or torch"
+            help = "set KERAS_BACKEND to tensorflow, jax or torch, and `pip install` that package"
             raise TrainingError(f"Keras cannot load its back end: {error}", help=help) from None
         if keras.backend.backend() == "tensorflow":
             _take_gpu_memory_as_needed()

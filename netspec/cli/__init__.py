@@ -25,7 +25,7 @@ def _version(wanted: bool) -> None:
 def _netspec(
     version: bool = typer.Option(False, "--version", callback=_version, help="Print the version."),
 ) -> None:
-    """A small language for convolutional networks: exact figures, Keras code, training."""
+    """A small language for convolutional networks: analyze, train, export."""
 
 
 def make_app(arguments: list[str]) -> typer.Typer:

@@ -20,7 +20,7 @@ def command(
     specs: Annotated[
         list[str],
         typer.Argument(
-            metavar="SPEC...",
+            metavar="SPEC",
             help="A spec file, a shipped spec, a model or a run. Several are set side by side.",
         ),
     ],

@@ -26,7 +26,7 @@ InputOption = Annotated[
     typer.Option("--input", metavar="SHAPE", help="The size of a model's input, channels last."),
 ]
 ForceOption = Annotated[
-    bool, typer.Option("--force", help="Replace a file that may be somebody's work.")
+    bool, typer.Option("--force", help="Replace a file that netspec would otherwise keep.")
 ]
 
 

@@ -9,7 +9,7 @@ from netspec.cli.printing import FormatOption, stdout_page
 
 
 def command(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="The folders of runs.")],
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN", help="The folders of runs.")],
     format: FormatOption = "table",
 ) -> None:
     """Set runs side by side: what differs in them, and their cost, time and scores."""

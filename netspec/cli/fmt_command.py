@@ -15,7 +15,7 @@ from netspec.syntax.parser import read_text, source_of
 
 
 def command(
-    specs: Annotated[list[str], typer.Argument(metavar="SPEC...", help="The spec files.")],
+    specs: Annotated[list[str], typer.Argument(metavar="SPEC", help="The spec files.")],
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing; exit with 1 if a file would change.")
     ] = False,

@@ -8,7 +8,7 @@ import typer
 from netspec.api.models import convert
 from netspec.cli.common import ForceOption, InputOption, print_diagnostics
 from netspec.importers.conventions import Pixels
-from netspec.importers.formats import NAMES, SUFFIXES, is_model
+from netspec.importers.formats import is_model
 
 
 def command(
@@ -16,13 +16,12 @@ def command(
         str,
         typer.Argument(
             metavar="MODEL",
-            help=f"A {SUFFIXES} file from {NAMES};"
-            " or torchvision:NAME, timm:NAME or FILE.py:FUNCTION.",
+            help="A Keras or ONNX file; or torchvision:NAME, timm:NAME or FILE.py:FUNCTION.",
         ),
     ],
     more: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TRAINED]", help="The .h5 weights of an architecture in .json."),
+        typer.Argument(metavar="TRAINED", help="The .h5 weights of an architecture in .json."),
     ] = None,
     output: Annotated[
         Path | None,

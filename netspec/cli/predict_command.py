@@ -13,7 +13,7 @@ def command(
     folder: RunArgument,
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="Image files, folders of them, tables or arrays."),
+        typer.Argument(metavar="FILE", help="Image files, folders of them, tables or arrays."),
     ],
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many classes to give.")] = 3,
     output: Annotated[

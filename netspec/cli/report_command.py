@@ -14,9 +14,7 @@ from netspec.cli.common import ForceOption, InputOption, SetOption, load_net
 def command(
     spec: Annotated[
         str,
-        typer.Argument(
-            metavar="SPEC", help="A spec file, the name of a shipped spec, or a run folder."
-        ),
+        typer.Argument(metavar="SPEC", help="A spec file, a shipped spec, a model or a run."),
     ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="An HTML file.")],
     run: Annotated[

@@ -13,7 +13,7 @@ def command(
     inputs: Annotated[
         list[str],
         typer.Argument(
-            metavar="INPUT...",
+            metavar="INPUT",
             help="An image, a .npy array or a text matrix, for each input of the net.",
         ),
     ],
@@ -27,7 +27,7 @@ def command(
     output: Annotated[
         Path | None,
         typer.Option(
-            "-o", "--output", metavar="FILE", help="Draw the feature maps: PNG, SVG, PDF."
+            "-o", "--output", metavar="FILE", help="Draw the feature maps: PNG, JPEG, SVG or PDF."
         ),
     ] = None,
     format: Annotated[Literal["text", "json"], typer.Option(help="How to print.")] = "text",

@@ -49,7 +49,8 @@ def command(
         int | None, typer.Option(min=1, metavar="N", help="The most epochs for the winner.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The search's folder; one under runs/.")
+        Path | None,
+        typer.Option(metavar="DIR", help="The search's folder; by default under runs/."),
     ] = None,
     storage: Annotated[
         str | None, typer.Option(metavar="URL", help="A database that several processes share.")

@@ -47,7 +47,7 @@ def command(
         list[str] | None, typer.Option(metavar="LABEL", help="Hold these layers still.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The run's folder; a new one under runs/.")
+        Path | None, typer.Option(metavar="DIR", help="The run's folder; by default under runs/.")
     ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with the run in --out, or the latest in runs/.")

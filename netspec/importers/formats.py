@@ -81,7 +81,6 @@ FORMATS = (
     ),
 )
 _READ = [each for each in FORMATS if each.read]
-NAMES = listed([each.name for each in _READ])
 SUFFIXES = listed([suffix for each in _READ for suffix in each.suffixes])
 
 

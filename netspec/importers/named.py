@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from netspec.diagnostics import ModelError, nearest_word
-from netspec.extras import require
+from netspec.extras import install_advice, require
 
 if TYPE_CHECKING:
     from netspec.importers.common.builder import Imported
@@ -94,4 +94,5 @@ def _blamed_on(file: Path) -> Iterator[None]:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f":{frame.lineno}" for frame in frames if frame.filename == str(file)]
         message = f"{file}{''.join(lines[-1:])} raised {type(error).__name__}: {error}"
-        raise ModelError(message) from error
+        lacks_torch = isinstance(error, ModuleNotFoundError) and error.name == "torch"
+        raise ModelError(message, help=install_advice("torch") if lacks_torch else "") from error

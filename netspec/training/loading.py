@@ -158,7 +158,7 @@ def _fitting_note(fitting: Fitting) -> str:
 
 def _classes_note(task: Task, counts: Array) -> str:
     counts, total = counts[: task.classes], counts[task.classes :].sum() or counts.sum()
-    pairs = [f"{name} {n:,}" for name, n in zip(task.class_names, counts.tolist(), strict=True)]
+    pairs = [f"{name} ({n:,})" for name, n in zip(task.class_names, counts.tolist(), strict=True)]
     if len(pairs) > _CLASSES_SHOWN:
         rest = counts[_CLASSES_SHOWN - 1 :]
         pairs[_CLASSES_SHOWN - 1 :] = [

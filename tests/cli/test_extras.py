@@ -37,3 +37,11 @@ def test_a_missing_extra_has_an_install_line_that_needs_no_clone(
     assert f"needs {missing}" in stderr
     assert shlex.split(stderr.partition(f"`{extra}`: ")[2]) == ["pip", "install", *packages]
     assert set(tmp_path.iterdir()) == models
+
+
+def test_a_file_that_imports_a_missing_pytorch_gets_its_install_line(cli, tmp_path, monkeypatch):
+    (tmp_path / "m.py").write_text("import torch")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    stderr = cli("analyze", f"{tmp_path}/m.py:make").stderr
+    assert "m.py:1 raised ModuleNotFoundError" in stderr
+    assert 'pip install "torch>=2.9"' in stderr

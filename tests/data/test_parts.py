@@ -103,7 +103,7 @@ def test_parts_are_never_classes(tmp_path, train, test):
     write(tmp_path, *(part.format(name) for part in (train, test) for name in ("cat", "dog")))
     data = load(tmp_path, classifier(classes=2, train="validation=0"))
     assert (class_names(data), len(data.train), len(data.test)) == (("cat", "dog"), 12, 12)
-    assert data.notes[-1] == "Classes, with their 12 training examples: cat 6, dog 6"
+    assert data.notes[-1] == "Classes, with their 12 training examples: cat (6), dog (6)"
 
 
 def test_images_to_predict_are_left_out_and_names_may_differ_in_case(tmp_path):
