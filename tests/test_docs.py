@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import netspec
+from netspec.cli import COMMANDS
 from netspec.syntax.parser import parse
 from scripts import layer_reference
 
@@ -32,19 +33,37 @@ def test_a_spec_in_the_docs_is_sound(text):
     assert analysis.graph.warnings == ()
 
 
-def test_the_tutorial_works_from_top_to_bottom(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = ROOT / "docs/tutorial.md"
+def follow(cli, page):
+    """Saves the page's specs and runs its commands. Gives all that they print."""
     for name, text in blocks(page, "net"):
         Path(name).write_text(text, encoding="utf-8")
     printed = ""
     for _, text in blocks(page, "console"):
         for line in text.splitlines():
-            result = cli(*shlex.split(line.removeprefix("$ netspec ")))
+            result = cli(*shlex.split(line.removeprefix("$ netspec "), comments=True))
             assert result.status == 0, result.stderr
             printed += result.stdout
-    assert "8·(5·5·1) + 8 = 208" in printed
-    assert all(Path(name).exists() for name in ("deeper.svg", "deeper.py", "first-run.html"))
+    return printed
+
+
+def test_the_tutorial_works_from_top_to_bottom(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "8·(5·5·1) + 8 = 208" in follow(cli, ROOT / "docs/tutorial.md")
+    written = ("deeper.svg", "deeper.py", "deeper.onnx", "first-run.html")
+    assert all(Path(name).exists() for name in written)
+
+
+@pytest.mark.slow
+def test_the_readme_leads_from_a_spec_to_a_file_within_its_budget(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert follow(cli, ROOT / "README.md").count("in Keras)") == 2
+    assert Path("digits.tflite").stat().st_size <= 20_000
+
+
+def test_the_readme_lists_every_page_and_command():
+    manual = PAGES[0].read_text(encoding="utf-8").partition("## Manual")[2]
+    wanted = [f"(docs/{page.name})" for page in PAGES[1:]] + [f"`{name}`" for name in COMMANDS]
+    assert [each for each in wanted if each not in manual] == []
 
 
 def search_examples(cli, trains):
@@ -88,7 +107,15 @@ def test_the_layer_reference_is_current():
     assert layer_reference.PAGE.read_text(encoding="utf-8") == layer_reference.page()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for file, anchor in links:
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), target
