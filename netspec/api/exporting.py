@@ -17,7 +17,7 @@ from netspec.inference.export.checking import check
 from netspec.inference.export.description import description
 from netspec.inference.export.examples import batches, made_up, training_part
 from netspec.inference.export.formats import format_of
-from netspec.inference.export.measuring import Export, accuracies, latency_ms
+from netspec.inference.export.measuring import Export, latency_ms, scores
 from netspec.inference.export.source import Source
 from netspec.inference.forward import has_random_weights
 from netspec.inference.test_data import TestData
@@ -87,7 +87,7 @@ def export(
         runner = target.runner(net, written[file])
         batch = next(batches(run, test.part, ()))[0] if run and test else made_up(net)
         difference = check(net, form, runner, batch, is_float=not int8)
-        own, of_source = accuracies([runner, net], run, test) if run and test else (None, None)
+        own, of_source = scores([runner, net], run, test) if run and test else (None, None)
         return Export(
             path=file,
             runtime=form.runtime,
@@ -95,8 +95,8 @@ def export(
             bytes=written[file].stat().st_size,
             max_difference=difference,
             latency_ms=latency_ms(runner, batch),
-            accuracy=own,
-            source_accuracy=of_source,
+            score=own,
+            source_score=of_source,
             test_examples=len(test.part) if test else 0,
             calibration_examples=len(training or ()),
             description=beside,

@@ -26,7 +26,7 @@ from netspec.searching.storage import Outcome, Study
 from netspec.training.engines import Engine
 from netspec.training.events import Listener, Note, Trying
 from netspec.training.planning import Plan
-from netspec.views.scores import headline
+from netspec.views.scores import headline, sidelines
 from netspec.views.text.search_tables import score_text
 
 BEST = "best"
@@ -245,7 +245,9 @@ class Driver:
             self._bench.score(merit),
             metrics.test_accuracy,
             metrics.test_loss,
-            headline(run.evaluation.main),
+            metrics.test_balanced_accuracy,
+            metrics.test_mean_iou,
+            "\n".join([headline(score := run.evaluation.main), *sidelines(score)]),
         )
         self._study.record("best", best._asdict() | {"run": str(folder.absolute())})
         return Outcome(merit)

@@ -144,4 +144,5 @@ def _validate_alike(plan: Plan, other: Plan) -> bool:
 
 
 def _losses(plan: Plan) -> list[object]:
-    return [(task.loss, task.weight, task.temperature) for task in plan.tasks]
+    terms = {"loss", "weight", "temperature", "dice", "entropy"}
+    return [task.model_dump(include=terms) for task in plan.tasks]

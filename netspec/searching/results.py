@@ -22,8 +22,10 @@ class Best(NamedTuple):
     """On the validation part, after the whole run."""
     test_accuracy: float | None
     test_loss: float
+    test_balanced_accuracy: float | None
+    test_mean_iou: float | None
     test_text: str
-    """The test score in words."""
+    """The test score in words, and on further lines what it must be read beside."""
 
 
 class Search(NamedTuple):

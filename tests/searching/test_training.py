@@ -151,6 +151,27 @@ def test_other_commands_take_the_winner(cli, searched, tmp_path):
     assert "width=8" in (tmp_path / "net.svg").read_text()
 
 
+def test_uneven_classes_come_with_the_balanced_accuracy(tmp_path):
+    text = "net A(n=2) { input(3); dense(n); dense(2, act=softmax); search(n=[2]) }"
+    data = np.random.default_rng(0).normal(size=(200, 3)), np.arange(200) % 4 == 0
+    result = netspec.search(netspec.loads(text), data=data, trials=1, epochs=1, out=tmp_path)
+    balanced = Run(result.best.run).metrics.test_balanced_accuracy
+    shown = " ".join(netspec.table(result).split())
+    assert f"Balanced accuracy: {balanced:.2%}; always guessing the commonest class" in shown
+    assert json.loads(netspec.table(result, "json"))["best"]["test_balanced_accuracy"] == balanced
+
+
+def test_a_loss_with_dice_is_not_ranked_beside_one_without():
+    text = """net A(weights=auto) {
+      input(6x6x1); conv(2, 1, act=softmax); train(class_weight=weights)
+    }"""
+    x = np.random.default_rng(0).normal(size=(30, 6, 6, 1))
+    options = planning.Options(data="(arrays)")
+    made = bench.Bench(netspec.loads(text), options, None, (x, x[..., 0] > 1.5))
+    with pytest.raises(netspec.TrainingError, match="its loss is another"):
+        made.plan(netspec.loads(text.replace("auto", "none")))
+
+
 def test_trials_share_one_validation_part_and_data_that_suits(tmp_path):
     text = """net A(size=8, seed=0, n=4) {
       input((size, size, 1)); flatten; dense(n); dense(3, act=softmax)

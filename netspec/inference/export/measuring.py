@@ -11,6 +11,7 @@ from netspec.inference.export.formats import Batch, Runner
 from netspec.inference.test_data import TestData
 from netspec.runs.folder import Run
 from netspec.tasks import main_task
+from netspec.tasks.scores import Score
 from netspec.tasks.sheets import Sheet
 
 _FEWEST_CALLS, _MOST_CALLS, _SECONDS = 3, 200, 0.2
@@ -27,14 +28,23 @@ class Export(NamedTuple):
     """From the source model, over all outputs."""
     latency_ms: float
     """The median time for one example, on this machine's CPU."""
-    accuracy: float | None
-    """On the test part. None without one, and for a regression."""
-    source_accuracy: float | None
+    score: Score | None
+    """On the test part, if there is one."""
+    source_score: Score | None
     test_examples: int
     calibration_examples: int
     description: Path
     """The file that holds the class names and the preprocessing."""
     notes: tuple[str, ...]
+
+    @property
+    def accuracy(self) -> float | None:
+        """None also for a regression."""
+        return self.score.accuracy if self.score else None
+
+    @property
+    def source_accuracy(self) -> float | None:
+        return self.source_score.accuracy if self.source_score else None
 
 
 def latency_ms(runner: Runner, batch: Batch) -> float:
@@ -48,13 +58,11 @@ def latency_ms(runner: Runner, batch: Batch) -> float:
     return 1000 * median(times)
 
 
-def accuracies(runners: Sequence[Runner], run: Run, test: TestData) -> list[float | None]:
+def scores(runners: Sequence[Runner], run: Run, test: TestData) -> list[Score]:
     """Of each runner's main output."""
     tasks, main = [task.as_saved() for task in test.tasks], main_task(test.tasks)
-    if not tasks[main].has_accuracy:
-        return [None] * len(runners)
     sheets = [Sheet(tasks[main]) for _ in runners]
     for inputs, labels in batches(run, test.part, tasks):
         for runner, sheet in zip(runners, sheets, strict=True):
             sheet.add(tasks[main].scores(runner(inputs)[main]), labels[main])
-    return [sheet.score().accuracy for sheet in sheets]
+    return [sheet.score() for sheet in sheets]

@@ -5,6 +5,9 @@ from os import fspath
 
 from netspec.diagnostics import counted
 from netspec.inference.export.measuring import Export
+from netspec.views.scores import headline, sidelines
+
+_FIGURES = ("accuracy", "balanced_accuracy", "mean_iou", "mean_f1", "mae", "r2")
 
 
 def export_text(result: Export) -> str:
@@ -17,14 +20,20 @@ def export_text(result: Export) -> str:
         f" {result.max_difference:.2g}",
         f"Latency: {result.latency_ms:.3g} ms for one example on this CPU",
     ]
-    if result.accuracy is not None:
-        lines.append(
-            f"Test accuracy: {result.accuracy:.2%} on {counted(result.test_examples, 'example')}"
-            f" ({result.source_accuracy:.2%} in Keras)"
+    if result.score and result.source_score:
+        own, of_source = (
+            [f"Test {headline(each)}", *sidelines(each)]
+            for each in (result.score, result.source_score)
         )
+        beside = ["In Keras:", *(f"  {line}" for line in of_source)]
+        lines += own + (["The Keras model scores the same"] if own == of_source else beside)
     place = "the file's metadata" if result.description == result.path else result.description
     return "\n".join([*lines, f"Preprocessing and class names: in {place}"])
 
 
 def export_json(result: Export) -> str:
-    return json.dumps(result._asdict(), default=fspath, ensure_ascii=False)
+    fields = result._asdict()
+    for prefix in ("", "source_"):
+        score = fields.pop(f"{prefix}score")
+        fields |= {prefix + name: score and getattr(score, name) for name in _FIGURES}
+    return json.dumps(fields, default=fspath, ensure_ascii=False)

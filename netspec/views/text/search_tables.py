@@ -55,7 +55,9 @@ def search_text(search: Search, format: Format, page: Page) -> str:
             f"{METRICS[metric]} after {counted(best.epochs, 'epoch')}:"
             f" {score_text(metric, best.score)}"
         )
-        yield Paragraph(f"Test {best.test_text}", "bold")
+        headline, *sidelines = best.test_text.splitlines()
+        yield Paragraph(f"Test {headline}", "bold")
+        yield from map(Paragraph, sidelines)
         yield Hint(one_line(f"Its run is in {best.run}, and the plot in {search.plot}."))
 
     def data() -> object:
