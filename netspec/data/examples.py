@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from netspec.data.flat_rows import RowOrder
 from netspec.diagnostics import DataError, NetspecError, listed
 from netspec.ir.shapes import Shape
 
@@ -64,6 +65,8 @@ class Wanted(NamedTuple):
     """The names of the columns that a trained net's input came from."""
     label_columns: tuple[str, ...] = ()
     """And of those that its labels came from."""
+    row_order: RowOrder | None = None
+    """That of the flat rows that it was trained on."""
     needs_groups: bool = True
     """Whether data without the `group_column` is an error."""
     is_labelled: bool = True
@@ -72,7 +75,11 @@ class Wanted(NamedTuple):
     def named_as(self, earlier: "Headed") -> "Wanted":
         """With the columns of earlier data, where no option names others."""
         fits = len(earlier.label_columns) in (self.values, len(self.outputs))
-        named = self._replace(columns=earlier.columns, label_columns=earlier.label_columns * fits)
+        named = self._replace(
+            columns=earlier.columns,
+            label_columns=earlier.label_columns * fits,
+            row_order=earlier.row_order,
+        )
         if self.group_column and self.needs_groups:
             return named
         group = earlier.group_column or self.group_column
@@ -89,6 +96,9 @@ class Headed(Protocol):
     @property
     def group_column(self) -> str | None: ...
 
+    @property
+    def row_order(self) -> RowOrder | None: ...
+
 
 class Found(NamedTuple):
     """The parts that a source has, by the names `train`, `validation` and `test`."""
@@ -104,6 +114,8 @@ class Found(NamedTuple):
     label_columns: tuple[str, ...] = ()
     group_column: str | None = None
     """In a table with a header: the names of those that the input, labels and groups come from."""
+    row_order: RowOrder | None = None
+    """Of the first input's flat rows, in this data or in what the net was trained on."""
 
     def with_labels_as(self, names: Sequence[str]) -> "Found":
         """With a table's label columns in the order of those names. Raises DataError."""

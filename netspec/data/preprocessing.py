@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from netspec.data.digests import digest
 from netspec.data.examples import Array, reading
+from netspec.data.flat_rows import RowOrder, unflattened
 from netspec.data.images import MODES, decode_image, resized, resized_image, upright_size
 from netspec.data.scaling import Expected, Scaling
 from netspec.data.survey import Storage, Survey, digest_of
@@ -63,6 +64,8 @@ class Fitting(BaseModel):
     label_columns: tuple[str, ...] = ()
     group_column: str | None = None
     """The names of the table's columns that the input, the labels and the groups came from."""
+    row_order: RowOrder | None = None
+    """Of the training examples, if they were flat rows."""
     scaling: Scaling = Scaling()
 
     @classmethod
@@ -99,6 +102,7 @@ class Fitting(BaseModel):
 
     def arrange(self, batch: Array, where: str) -> Array:
         """A batch with the net's axes. Images may still differ in size, and may be grey."""
+        batch = unflattened(batch, self.shape, self.row_order)
         found, wanted = batch.shape[1:], self.shape
         flat = len(found) <= 1 or len(wanted) == 1
         if found == wanted or (*found, 1) == wanted or (flat and prod(found) == prod(wanted)):

@@ -32,6 +32,8 @@ _FOURTEEN_BITS = 2**14
 _LEAST, _MOST = 0.02, 4
 # Columns are alike if none varies far more than most, or far less than all together do.
 _ALIKE, _DROWNED = 2, 10
+# More channels than this are taken to share their units.
+_MOST_FEATURES = 63
 # Pixels that pass a deep range so many times have more bits than it is meant for.
 _MORE_BITS = 3
 # A channel is in other units if it is so many times larger; or smaller, where its deviation was
@@ -106,7 +108,8 @@ class Scaling(BaseModel):
         mean of 0 and a deviation of 1."""
         channels = sample.reshape(-1, sample.shape[-1])
         means, deviations = channels.mean(0, np.float64), channels.std(0, np.float64)
-        if max(np.abs(means).max(), deviations.max()) <= _MOST and deviations.max() >= _LEAST:
+        is_large = max(np.abs(means).max(), deviations.max()) > _MOST
+        if not (is_large or deviations.max() < _LEAST or _has_small_channel(channels, deviations)):
             return self
         if sample.ndim == 2 and deviations.max() < _ALIKE * np.median(deviations):
             # A row of like numbers, such as a spectrum, keeps its shape.
@@ -268,6 +271,15 @@ class Scaling(BaseModel):
             f" scale than the training part's {low:g} to {high:g}",
             help="store all data in the units, and images with the depth, of the training part",
         )
+
+
+def _has_small_channel(channels: Array, deviations: Array) -> bool:
+    """One in small units beside the others, unlike a rare flag or the tail of a spectrum."""
+    if len(deviations) > _MOST_FEATURES:
+        return False
+    is_small = (deviations < _LEAST) & (_DROWNED * deviations < deviations.max())
+    low, high = np.quantile(channels[:, is_small], (0.25, 0.75), axis=0)
+    return bool((low < high).any())
 
 
 def _levels_of(survey: Survey, are_images: bool, expected: Expected, where: str) -> dict[str, Any]:

@@ -3,9 +3,11 @@
 import os
 import sys
 from contextlib import redirect_stdout
+from math import prod
 from pathlib import Path
 
 from netspec.data.examples import Found, Wanted, as_arrays, part_name
+from netspec.data.flat_rows import row_order_of, unflattened
 from netspec.data.readers import archives
 from netspec.data.readers.arrays import ARRAYS, Arrays, read_arrays
 from netspec.data.readers.layouts import read_folder
@@ -49,7 +51,17 @@ def read_source(source: Source, wanted: Wanted, base: Path = Path()) -> Found:
         raise DataError(
             f"--group-column is for a table or for arrays by name, and not for {source}"
         )
-    return found
+    return _with_row_order(found, wanted)
+
+
+def _with_row_order(found: Found, wanted: Wanted) -> Found:
+    order, parts = wanted.row_order, {}
+    for key, part in found.parts.items():
+        first, *others = part.inputs
+        if not order and first.shape[1:] == (prod(wanted.shape),):
+            order = row_order_of(found.columns, wanted.shape)
+        parts[key] = part._replace(inputs=(unflattened(first, wanted.shape, order), *others))
+    return found._replace(parts=parts, row_order=order)
 
 
 def _read(source: str, wanted: Wanted, base: Path) -> Found:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netspec.data.examples import Examples, are_files, as_arrays, reading
+from netspec.data.flat_rows import row_order_of, unflattened
 from netspec.data.preprocessing import Fitting
-from netspec.data.readers.arrays import by_columns, read_mapping
+from netspec.data.readers.arrays import by_columns, column_names, read_mapping
 from netspec.data.readers.folders import is_image, walk
 from netspec.data.readers.tables import is_table
 from netspec.data.single import read_matrix, read_npy
@@ -89,8 +90,10 @@ def queries(run: Run, asked: Asked) -> list[Files | Rows]:
         return [Rows(each, None) for each in read_mapping(asked, wanted).parts.values()]
     items: Any = [asked] if isinstance(asked, str | PathLike) else asked
     if hasattr(items, "__array__"):  # a data frame would go through the names of its columns
+        fitting = run.preprocessing.inputs[0]
+        order = fitting.row_order or row_order_of(column_names(items), fitting.shape)
         with reading("the data"):
-            items = by_columns(items, run.preprocessing.inputs[0].columns)
+            items = unflattened(by_columns(items, fitting.columns), fitting.shape, order)
     items = items if isinstance(items, np.ndarray) and items.dtype.kind not in "OU" else [*items]
     if len(items) and not isinstance(items[0], str | PathLike):
         return [Rows(_of_arrays(run, items, "the data"), None)]

@@ -20,7 +20,7 @@ def migrated(record: dict[str, Any]) -> dict[str, Any]:
     main = max(outputs, key=lambda each: each["weight"])
     main["class_names"] = record["class_names"]
     inputs = [
-        each | {"scaling": _scaling(*each["value_range"])}
+        each | {"scaling": _scaling(*each["value_range"]), "row_order": "positions"}
         for each in record["preprocessing"]["inputs"]
     ]
     return record | {"outputs": outputs, "preprocessing": {"inputs": inputs}}

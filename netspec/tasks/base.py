@@ -81,6 +81,10 @@ class Task(Stored):
         """With all else that the labels of the training examples decide."""
         return self
 
+    def follows(self, trained: "Task") -> bool:
+        """Whether a head that has learned that task is a start for this one, once calibrated."""
+        return bool(self.classes) == bool(trained.classes)
+
     def encode(self, labels: Labels) -> Array:
         """The labels as training takes them. Raises DataError."""
         raise NotImplementedError

@@ -16,6 +16,8 @@ from netspec.tasks.units import Units, units_for
 
 # More values than this are a picture or a signal, in one unit.
 _MOST_TARGETS = 64
+# Training moves a weight too little to change its values by such a factor.
+_OTHER_SIZE = 5
 
 
 class Regression(Task):
@@ -53,6 +55,12 @@ class Regression(Task):
         units = units_for(labels, graph, self.name, largest_input)
         whole, *each = (Spread.of(some)._replace(core=None) for some in _extremes(labels))
         return self.changed(units=units, spread=whole, spreads=(*each,))
+
+    def follows(self, trained: Task) -> bool:
+        if not isinstance(trained, Regression):
+            return False
+        pairs = zip((self.spread, *self.spreads), (trained.spread, *trained.spreads), strict=False)
+        return not any(own and other and _lie_apart(own, other) for own, other in pairs)
 
     def check(self, labels: Labels) -> None:
         whole, *each = _extremes(labels)
@@ -119,6 +127,12 @@ def _extremes(labels: Labels) -> list[Array]:
     lows, highs = cells.min(axis=1), cells.max(axis=1)
     each = [*np.stack([lows.T, highs.T], axis=-1)] if 1 < cells.shape[-1] <= _MOST_TARGETS else []
     return [np.stack([lows.min(axis=1), highs.max(axis=1)], axis=1), *each]
+
+
+def _lie_apart(one: Spread, other: Spread) -> bool:
+    small, large = sorted((one.usual, other.usual))
+    is_disjoint = max(one.least, other.least) > min(one.greatest, other.greatest)
+    return is_disjoint or 0 < _OTHER_SIZE * small < large
 
 
 def _other_scale(labels: Labels, extremes: Array, spread: Spread, which: str = "") -> DataError:

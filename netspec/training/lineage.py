@@ -82,17 +82,39 @@ def class_names_of(
     graph: Graph, tasks: Sequence[Task], trained: Sequence[Task], loaded: Container[str]
 ) -> dict[str, tuple[str, ...]]:
     """By output, the names of its classes, where its head is among the `loaded` nodes."""
+    pairs = zip(tasks, _learned_by_heads(graph, tasks, trained, loaded), strict=True)
+    return {
+        task.name: earlier.class_names
+        for task, earlier in pairs
+        if earlier and earlier.classes == task.classes
+    }
+
+
+def unsuited_heads(
+    graph: Graph, tasks: Sequence[Task], trained: Sequence[Task], loaded: Container[str]
+) -> list[str]:
+    """The `loaded` ones that have learned another kind of task, or targets on another scale."""
+    learned = _learned_by_heads(graph, tasks, trained, loaded)
+    return [
+        head_of(graph, output.node)
+        for task, output, earlier in zip(tasks, graph.outputs, learned, strict=True)
+        if earlier and not task.follows(earlier)
+    ]
+
+
+def _learned_by_heads(
+    graph: Graph, tasks: Sequence[Task], trained: Sequence[Task], loaded: Container[str]
+) -> list[Task | None]:
     if not trained:
-        return {}
+        return [None] * len(tasks)
     by_name = {task.name: task for task in trained}
     by_place = len(tasks) == len(trained) and by_name.keys() != {task.name for task in tasks}
-    found = {}
+    found: list[Task | None] = []
     for index, (task, output) in enumerate(zip(tasks, graph.outputs, strict=True)):
         earlier = (
             trained[index] if by_place else by_name.get(task.name, trained[main_task(trained)])
         )
-        if earlier.classes == task.classes and head_of(graph, output.node) in loaded:
-            found[task.name] = earlier.class_names
+        found.append(earlier if head_of(graph, output.node) in loaded else None)
     return found
 
 

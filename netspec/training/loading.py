@@ -103,8 +103,8 @@ def load_data(
 ) -> Data:
     """For a new run, whose training part decides how all is scaled. Raises DataError."""
     fittings = [Fitting.of(node, recipe) for node in graph.inputs]
-    headers = {key: getattr(found, key) for key in ("columns", "label_columns", "group_column")}
-    fittings[0] = fittings[0].model_copy(update=headers)
+    headers = ("columns", "label_columns", "group_column", "row_order")
+    fittings[0] = fittings[0].model_copy(update={key: getattr(found, key) for key in headers})
     found = with_masks(found, fittings[0], watch)
     opened = Opened(found, graph, named_tasks(found, tasks, inherited), fittings, watch)
     split = splitter(opened.given())

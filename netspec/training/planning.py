@@ -25,7 +25,13 @@ from netspec.runs.weight_files import read_weights
 from netspec.tasks import Task, main_task, tasks_of
 from netspec.tasks.labels import OtherClassesError
 from netspec.training.defaults import settled
-from netspec.training.lineage import Past, inherited_by, past_of_weights, resumed_data
+from netspec.training.lineage import (
+    Past,
+    inherited_by,
+    past_of_weights,
+    resumed_data,
+    unsuited_heads,
+)
 from netspec.training.loading import Data, Inherited, load_data
 from netspec.training.new_head import head_of, misfitting_heads, with_classes
 from netspec.training.opening import wanted_by
@@ -96,7 +102,7 @@ def plan_run(
     has_begun = resumed and (resumed.folder / CHECKPOINT).exists()
     file = read_weights(options.weights) if options.weights and not has_begun else None
     if file and not resumed and (heads := misfitting_heads(file, graph, options.fresh or ())):
-        options = options.model_copy(update={"fresh": (*(options.fresh or ()), *heads)})
+        options = _with_fresh(options, heads)
     loaded = match(file, graph, options.fresh or ()) if file else None
     if recipe.data is None:
         help = "pass --data, or write train(data=...) in the net"
@@ -110,7 +116,7 @@ def plan_run(
     if trained := resumed.preprocessing if resumed else file and file.origin.preprocessing:
         wanted, was = wanted.named_as(trained.inputs[0]), trained.inputs[0].shape
         if was[-1] != wanted.shape[-1] and prod(was) != prod(wanted.shape):
-            wanted = wanted._replace(columns=())
+            wanted = wanted._replace(columns=(), row_order=None)
     found = read_source(recipe.data if arrays is None else arrays, wanted, base)
     # Data without a header passes the earlier names on.
     found = found._replace(
@@ -133,6 +139,8 @@ def plan_run(
             if not loaded:
                 raise
             return plan_run(*_with_new_head(graph, options, error), None, watch, arrays)
+        if loaded and (heads := unsuited_heads(graph, data.tasks, past.tasks, loaded.weights)):
+            return plan_run(graph, _with_fresh(options, heads), None, watch, arrays)
         data, ledger = data._replace(notes=past.notes + data.notes), data.ledger(past.ledger)
         body = _body(graph, loaded, recipe)
     return _settled(Plan(analysis, options, recipe, source, data, ledger, loaded, resumed, body))
@@ -187,7 +195,13 @@ def _with_new_head(
         or (is_same_size and head in fresh)
     ):
         raise error
-    return resized, options.model_copy(update={"fresh": (*dict.fromkeys([*fresh, head]),)})
+    return resized, _with_fresh(options, [head])
+
+
+def _with_fresh(options: Options, layers: Sequence[str]) -> Options:
+    return options.model_copy(
+        update={"fresh": (*dict.fromkeys([*(options.fresh or ()), *layers]),)}
+    )
 
 
 def run_to_resume(graph: Graph, out: Path | None) -> Run:

@@ -19,7 +19,15 @@ from netspec.tasks import Labels, tasks_of
 from netspec.tasks.labels import OtherClassesError
 from netspec.training.loading import Inherited, load_data
 from netspec.training.planning import plan_run
-from tests.data.helpers import class_names, classifier, contents, load, load_test, npz
+from tests.data.helpers import (
+    class_folders,
+    class_names,
+    classifier,
+    contents,
+    load,
+    load_test,
+    npz,
+)
 from tests.data.test_layouts import CLASSES, COLOURS, SEGMENTER, WINDOWS, pairs, photos, write
 from tests.support import net
 
@@ -240,3 +248,76 @@ def test_the_sessions_of_one_person_stay_together(tmp_path):
 def test_masks_go_in_small_batches_unless_told_otherwise(tmp_path, recipe, option, batch):
     options = Options(data=str(pairs(tmp_path, CLASSES)), batch=option)
     assert plan_run(net(SEGMENTER.format(3) + recipe), options, None).recipe.batch == batch
+
+
+def by_channel(folder, name="{channel}_{step}"):
+    """A table of 5x2 signals whose value is 10 times the step, plus the channel; and those."""
+    signals = np.arange(40)[:, None, None] / 64 + 10 * np.arange(5)[:, None] + np.arange(2)
+    names = [name.format(channel=c, step=t) for c in (1, 2) for t in range(5)]
+    rows = [[*each.T.ravel(), n % 3] for n, each in enumerate(signals)]
+    header = ",".join([*names, "label"])
+    np.savetxt(folder / "wide.csv", rows, "%.10g", ",", header=header, comments="")
+    return folder / "wide.csv", signals
+
+
+def is_in_steps(part):
+    x = contents(part)[0]
+    return np.allclose(x - x[:, :1, :1], 10 * np.arange(5)[:, None] + np.arange(2))
+
+
+@pytest.mark.parametrize("name", ["ch{channel}_{step}", "t{step}_ch{channel}"])
+def test_a_row_with_one_channel_after_another(tmp_path, name):
+    body, (table, signals) = classifier("5x2"), by_channel(tmp_path, name)
+    trained = load(table, body)
+    assert is_in_steps(trained.train)
+    flat = signals.transpose(0, 2, 1).reshape(40, 10)
+    assert np.array_equal(trained.preprocessing.inputs[0].arrange(flat, ""), signals)
+    shaped = load(npz(tmp_path, x=signals, y=np.arange(40) % 3), body)
+    later = load_test(table, shaped, body, seen=True)
+    assert is_in_steps(later)
+    assert len(later) == len(shaped.test)
+
+
+def test_a_run_on_flat_rows_without_names_reads_later_ones_alike(tmp_path):
+    body, (table, signals) = classifier("5x2"), by_channel(tmp_path)
+    flat = signals.transpose(0, 2, 1).reshape(40, 10)
+    trained = load(npz(tmp_path, x=flat, y=np.arange(40) % 3), body)
+    later = load_test(table, trained, body, seen=True)
+    assert np.array_equal(contents(later)[0], contents(trained.test)[0])
+
+
+def test_one_column_in_small_units_is_standardised_and_a_rare_flag_is_not(tmp_path):
+    x, y = np.random.default_rng(0).normal(size=(4000, 3)), np.arange(4000) % 3
+    small, flagged = x * (1, 1, 0.003), np.column_stack([x[:, :2], np.arange(4000) == 7])
+    scalings = [
+        load(npz(tmp_path, x=each, y=y), classifier("3")).preprocessing.inputs[0].scaling
+        for each in (small, flagged)
+    ]
+    assert scalings[0].factor == pytest.approx((1, 1, 1 / 0.003), rel=0.05)
+    assert not scalings[1].is_standardised
+
+
+def folders_and_table(root, header, cells):
+    class_folders(root, ["one"], count=20)
+    class_folders(root, ["two"], count=20, first=20)
+    (root / "about.csv").write_text(
+        "\n".join([header, *(f"{n}.png,{cells(n)}" for n in range(40))])
+    )
+    return root
+
+
+def test_a_table_with_other_classes_than_the_folders(tmp_path):
+    body = classifier(classes=2)
+    agreeing = folders_and_table(tmp_path / "a", "file,label", lambda n: n // 20)
+    assert class_names(load(agreeing, body)) == ("one", "two")
+    other = folders_and_table(tmp_path / "b", "file,label", lambda n: n % 2)
+    with pytest.raises(DataError, match=r"about\.csv gives the images other classes"):
+        load(other, body)
+
+
+def test_a_table_beside_class_folders_gives_the_groups(tmp_path):
+    root = folders_and_table(tmp_path, "file,patient,age,site", lambda n: f"p{n // 4},{n},arm")
+    data = load(root, classifier(classes=2))
+    train, validation, test = ({*(numbers_and_labels(part)[0] // 4)} for part in data[:3])
+    assert train.isdisjoint(validation | test)
+    assert validation.isdisjoint(test)

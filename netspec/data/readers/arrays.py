@@ -59,7 +59,7 @@ def read_mapping(given: Mapping[str, Any], wanted: Wanted) -> Found:
 
 def by_columns(given: Any, columns: Sequence[str]) -> Array:
     """As an array. A data frame, or a row of one, gives those columns in that order."""
-    own, array = _names(given), np.asarray(given)
+    own, array = column_names(given), np.asarray(given)
     places = trained_columns(columns, own, range(len(own)), "the data")
     array = array if places is None else array[..., places]
     if array.dtype == object and array.size:  # as pandas keeps text, and rows of mixed types
@@ -74,7 +74,7 @@ def _is_key_of(key: str, names: Sequence[str]) -> bool:
     return any(f"_{name.lower()}_" in f"_{key.lower()}_" for name in names)
 
 
-def _names(given: Any) -> tuple[str, ...]:
+def column_names(given: Any) -> tuple[str, ...]:
     """Of a data frame's columns, or of a row's cells. Numbers from 0 are only places."""
     index = getattr(given, "index", ()) if hasattr(given, "__array__") else ()
     own = [*getattr(given, "columns", index if all(isinstance(n, str) for n in index) else ())]
@@ -84,7 +84,7 @@ def _names(given: Any) -> tuple[str, ...]:
 def _named_by(x: Any, y: Any, wanted: Wanted) -> Wanted:
     """With the names of those frames, unless a trained net's find them."""
 
-    columns, labels = (_names(each) if hasattr(each, "columns") else () for each in (x, y))
+    columns, labels = (column_names(each) if hasattr(each, "columns") else () for each in (x, y))
     if not trained_columns(wanted.columns, columns, range(len(columns)), "the data"):
         wanted = wanted._replace(columns=columns)
     are_as_many = len(labels) == len(wanted.label_columns)

@@ -10,6 +10,7 @@ from netspec.data.readers import archives
 from netspec.data.readers.columns import NoLabelsError
 from netspec.data.readers.folders import entries, read_class_folders, walk
 from netspec.data.readers.mask_folders import read_mask_folders
+from netspec.data.readers.side_tables import with_side_tables
 from netspec.data.readers.tables import is_table, read_csv
 from netspec.diagnostics import DataError, counted, listed
 
@@ -55,7 +56,7 @@ def _read(root: Path, wanted: Wanted) -> Found:
     if found and (not tables or _has_classes(found, wanted)):
         if wanted.label_column is not None:
             raise DataError(f"--label-column is for a CSV file, but {root} has none")
-        return found
+        return with_side_tables(found, tables, wanted)
     return _read_tables(root, tables, wanted)
 
 

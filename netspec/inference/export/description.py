@@ -4,6 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from netspec.data.flat_rows import unflattened
 from netspec.data.preprocessing import Fitting
 from netspec.inference.export.formats import STACKED
 from netspec.inference.export.source import Source
@@ -71,10 +74,11 @@ def _preparation(fitting: Fitting, channels_first: bool, feeding: str) -> dict[s
         steps.append("multiply by `factor`, then add `offset`" + " (by channel)" * (channels > 1))
     if channels_first and len(fitting.shape) > 1:
         steps.append("move the channels to the front")
+    columns = unflattened(np.array([fitting.columns]), fitting.shape, fitting.row_order)
     return {
         "fit": fitting.fit,
         "fit_to": fitting.fitted_shape[:-1],
-        "columns": fitting.columns,
+        "columns": columns.ravel().tolist(),
         "pixels": pixels,
         "bgr": scaling.bgr,
         "factor": factor,
