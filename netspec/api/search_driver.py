@@ -237,7 +237,7 @@ class Driver:
         metrics, kept = run.metrics, run.history[run.metrics.kept_epoch - 1]
         if metrics.epochs < run.recipe.epochs and not run.recipe.patience:
             self._say(f"To end in time, it took {counted(metrics.epochs, 'epoch')}")
-        merit = self._bench.merit(kept)
+        merit, tested = self._bench.merit(kept), run.evaluation.main
         best = Best(
             job.settings,
             folder,
@@ -247,7 +247,7 @@ class Driver:
             metrics.test_loss,
             metrics.test_balanced_accuracy,
             metrics.test_mean_iou,
-            "\n".join([headline(score := run.evaluation.main), *sidelines(score)]),
+            "\n".join([headline(tested), *sidelines(tested)]),
         )
         self._study.record("best", best._asdict() | {"run": str(folder.absolute())})
         return Outcome(merit)

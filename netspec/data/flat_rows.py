@@ -6,6 +6,7 @@ from math import prod
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netspec.ir.shapes import Shape
 
@@ -27,7 +28,7 @@ def row_order_of(names: Sequence[str], shape: Shape) -> RowOrder:
     return "positions"
 
 
-def unflattened(batch: Any, shape: Shape, order: RowOrder | None) -> Any:
+def unflattened(batch: NDArray[Any], shape: Shape, order: RowOrder | None) -> NDArray[Any]:
     """Flat rows in the order of channels get that shape. Any other batch stays as it is."""
     if order != "channels" or batch.shape[1:] != (prod(shape),):
         return batch
