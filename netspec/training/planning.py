@@ -152,7 +152,7 @@ def _settled(plan: Plan) -> Plan:
         raise TrainingError("`patience` watches the validation part, which is empty", help=help)
     main = plan.tasks[main_task(plan.tasks)]
     gives_masks = bool(main.classes) and len(main.positions) > 1
-    is_loaded = bool(plan.loaded and not plan.body)
+    is_loaded = bool(plan.loaded and plan.loaded.weights and not plan.body)
     plan = plan._replace(recipe=settled(plan.recipe, len(plan.data.train), gives_masks, is_loaded))
     _check_batch_norms(plan)
     return plan

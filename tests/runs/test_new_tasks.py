@@ -36,3 +36,12 @@ def test_a_head_stays_only_for_like_targets(prices, body, y, fresh):
 def test_targets_in_other_units_are_learned(prices, tmp_path):
     run = netspec.train(net(NUMBERS), data=(NEW, 30 + 4 * NEW[:, 1]), weights=prices, out=tmp_path)
     assert run.evaluation.main.r2 > 0.9
+
+
+def test_a_net_of_which_nothing_stays_loaded_takes_the_full_rate(prices):
+    graph, data = net("input(4); head: dense(1); train(loss=mse)"), (NEW, NEW[:, 0])
+    options = Options(data="(arrays)", weights=str(prices.folder), fresh=("head",))
+    loaded, plain = (
+        plan_run(graph, each, None, arrays=data) for each in (options, Options(data="(arrays)"))
+    )
+    assert loaded.recipe.lr == plain.recipe.lr
