@@ -14,9 +14,10 @@ class Definition(NamedTuple):
 
 @cache
 def definitions(target: str) -> dict[str, Definition]:
-    """By name. A class stands after its base, which is in its own file."""
+    """By name. A class stands after its base, which is in its own file or in `tiling.py`."""
     found, folder = {}, Path(__file__).parent
-    for path in (*sorted(folder.glob(f"{target}/custom/*.py")), folder / "glyphs.py"):
+    own = sorted(folder.glob(f"{target}/custom/*.py"))
+    for path in (folder / "tiling.py", *own, folder / "glyphs.py"):
         text = path.read_text(encoding="utf-8")
         lines = text.split("\n")
         for node in ast.parse(text).body:

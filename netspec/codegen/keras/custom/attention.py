@@ -7,28 +7,18 @@ from typing import Any
 import keras
 from keras import layers, ops
 
+from netspec.codegen.tiling import Tiling
 
-class Windows:
-    """Cuts maps into windows, whose cells lie `dilation` apart, and joins them."""
 
-    def __init__(self, lengths: Any, window: Any, shift: Any, dilation: Any) -> None:
-        def by_axis(value: Any) -> Any:
-            return [value] * len(lengths) if isinstance(value, int) else value
+class Windows(Tiling):
+    """Cuts maps into windows, and joins them."""
 
-        self.lengths, self.sizes, self.shifts, self.padded = lengths, [], [], []
-        tiles = []  # for each axis: blocks, cells of a window, windows of a block
-        for axis, length in enumerate(lengths):
-            step = by_axis(dilation)[axis]
-            size = by_axis(window)[axis] if window else -(-length // step)
-            blocks = -(-length // (size * step))
-            self.sizes.append(size)
-            self.shifts.append(by_axis(shift)[axis] if blocks > 1 else 0)
-            self.padded.append(blocks * size * step)
-            tiles += [blocks, size, step]
-        self.count = prod(self.padded) // prod(self.sizes)
-        self.tiles, end = tiles, len(tiles) + 1
+    @property
+    def order(self) -> list[int]:
+        """Of the axes of tiled maps: batch, windows, cells, channels."""
+        end = len(self.tiles) + 1
         cells = range(2, end, 3)
-        self.order = [*(a for a in range(end) if a not in cells), *cells, end]
+        return [*(a for a in range(end) if a not in cells), *cells, end]
 
     def split(self, x: Any) -> Any:
         """(batch, *positions, channels) to (batch, windows, cells, channels)."""
