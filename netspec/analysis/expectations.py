@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from netspec.diagnostics import Diagnostic
-from netspec.elaborate.operators import COMPARISONS
+from netspec.ir.figures import COMPARISONS
 from netspec.ir.graph import Expectation
 from netspec.ir.shapes import Shape, shape_text
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from netspec.analysis.expectations import Actual, Verdict, judge, without_figure
 from netspec.analysis.figures import Cost, Row, Totals, measure
 from netspec.diagnostics import Diagnostic, Span, SpecError
-from netspec.elaborate.expectations import DEVICE_FIGURES, RESULT_FIGURES
 from netspec.ir.display import shown
+from netspec.ir.figures import DEVICE_FIGURES, RESULT_FIGURES
 from netspec.ir.foreign import Foreign
 from netspec.ir.graph import Expectation, Graph
 

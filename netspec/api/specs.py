@@ -1,19 +1,21 @@
-"""Loading and analyzing a spec."""
+"""Loading and analyzing a spec. The parser is imported late, since a model needs none."""
 
 import os
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from netspec import catalogue
 from netspec.analysis import Analysis
 from netspec.api.models import exact, load_model
 from netspec.diagnostics import SpecError, nearest_word
-from netspec.elaborate import Template, elaborate
 from netspec.importers.formats import Model, is_file, is_model
 from netspec.ir.graph import Graph
 from netspec.ir.values import expression
-from netspec.syntax.parser import read_text
+
+if TYPE_CHECKING:
+    from netspec.elaborate import Template
 
 Spec = Model | Graph
 """The path of a spec, the name of a shipped spec, a model, or a net that is already loaded."""
@@ -35,7 +37,7 @@ def load_any(spec: Spec, settings: Mapping[str, object]) -> Graph:
             raise TypeError("parameters are set when a spec is loaded, not on a loaded net")
         return spec
     if is_file(spec) and not is_model(path := locate(spec)):
-        return elaborate(read_text(path), str(path), _expressions(settings))
+        return _template_in(path).graph(_expressions(settings))
     if settings:
         name = spec if isinstance(spec, str | PathLike) else type(spec).__name__
         raise SpecError(f"{name} is a model, which has no parameters to set")
@@ -44,6 +46,8 @@ def load_any(spec: Spec, settings: Mapping[str, object]) -> Graph:
 
 def loads(text: str, /, **settings: object) -> Graph:
     """Like `load`, from the text of a spec."""
+    from netspec.elaborate import elaborate
+
     return elaborate(text, settings=_expressions(settings))
 
 
@@ -59,6 +63,7 @@ def net_of_run(spec: Spec, settings: Mapping[str, object]) -> Graph | None:
     """None unless it is a run's folder. This is no part of `load`, as it leaves the weights out."""
     if not (is_file(spec) and os.path.isdir(spec)):
         return None
+    from netspec.elaborate import Template
     from netspec.runs.folder import Run, is_run
 
     if not is_run(spec):
@@ -67,14 +72,23 @@ def net_of_run(spec: Spec, settings: Mapping[str, object]) -> Graph | None:
     return Template.of(graph).graph(graph.settings | _expressions(settings)) if settings else graph
 
 
-def template_of(spec: Spec) -> Template:
+def template_of(spec: Spec) -> "Template":
     """The spec, before its parameters have values. Raises SpecError."""
+    from netspec.elaborate import Template
+
     if isinstance(spec, Graph) and spec.sources:
         return Template.of(spec)
     if not isinstance(spec, Graph) and is_file(spec) and not is_model(path := locate(spec)):
-        return Template(read_text(path), str(path))
+        return _template_in(path)
     help = "`netspec import MODEL -o net.net` writes a spec, which you can give some"
     raise SpecError("a model has no parameters to search", help=help)
+
+
+def _template_in(path: Path) -> "Template":
+    from netspec.elaborate import Template
+    from netspec.syntax.parser import read_text
+
+    return Template(read_text(path), str(path))
 
 
 def locate(spec: str | PathLike[str]) -> Path:

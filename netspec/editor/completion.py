@@ -9,8 +9,8 @@ from lsprotocol.types import CompletionItemKind as Kind
 from netspec.editor.cursor import BUILT_IN, Call, Cursor
 from netspec.editor.hover import SEARCH, declaration, markdown, reference
 from netspec.editor.scanner import Binding, is_naming_targets
-from netspec.elaborate.expectations import FIGURES
 from netspec.elaborate.operators import FUNCTIONS
+from netspec.ir.figures import FIGURES
 from netspec.ir.layers import LAYERS, Merge
 from netspec.ir.layers.arguments import (
     ACTIVATIONS,

@@ -14,10 +14,10 @@ from netspec.elaborate.budget import (
     LimitError,
 )
 from netspec.elaborate.choices import Choices
-from netspec.elaborate.expectations import RESULT_FIGURES
 from netspec.elaborate.faults import size_error, with_context
 from netspec.elaborate.replays import Replays
 from netspec.elaborate.scopes import Tensor
+from netspec.ir.figures import RESULT_FIGURES
 from netspec.ir.graph import Expectation, Frame, Node, Output, Region
 from netspec.ir.layers import Input, Layer, Merge, Weight
 from netspec.ir.recipe import Objective, Recipe
@@ -61,7 +61,7 @@ class Draft:
         if prod(shape) > limits.NUMBER:
             raise LimitError(f"this tensor is past the limit of {limits.NUMBER:.0e} values", span)
         names = tuple([node.name for node in inputs])
-        node = Node(name=name, layer=layer, inputs=names, shape=shape, span=span, frame=frame)
+        node = Node(name, layer, names, shape, span, frame)
         self.nodes.append(node)
         self.by_name[name] = node
         return node

@@ -11,7 +11,6 @@ from netspec.diagnostics import Diagnostic, Span, SpecError
 from netspec.elaborate.budget import Budget, LimitError
 from netspec.elaborate.choices import Choices, check_parameter, checked
 from netspec.elaborate.draft import Draft
-from netspec.elaborate.expectations import RESULT_FIGURES
 from netspec.elaborate.faults import Faults, SizeError
 from netspec.elaborate.input_sizes import suggest
 from netspec.elaborate.program import NoNetError, Program, Reader, gather
@@ -19,6 +18,7 @@ from netspec.elaborate.replays import Replays
 from netspec.elaborate.scopes import FAILED
 from netspec.elaborate.statements import Unroller
 from netspec.elaborate.warnings import mistakes
+from netspec.ir.figures import RESULT_FIGURES
 from netspec.ir.graph import Graph, Node
 from netspec.ir.shapes import Shape
 from netspec.syntax import tree
@@ -190,7 +190,7 @@ class _Elaboration:
         return warnings
 
     def _graph_of(self, draft: Draft) -> Graph:
-        return Graph(
+        return Graph.model_construct(
             name=self._net.name.name,
             nodes=tuple(draft.nodes),
             outputs=tuple(draft.outputs.values()),

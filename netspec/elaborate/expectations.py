@@ -5,19 +5,13 @@ from decimal import Decimal
 from netspec.diagnostics import SpecError, did_you_mean, listed
 from netspec.elaborate.expressions import blaming
 from netspec.elaborate.scopes import Tensor
+from netspec.ir.figures import FIGURES, SHAPE_FIGURES, WHOLE_NET_FIGURES
 from netspec.ir.graph import Expectation, Region
 from netspec.ir.layers.arguments import number, shape_of
 from netspec.ir.shapes import Shape
 from netspec.ir.values import whole
 from netspec.syntax import tree
 from netspec.syntax.building import digits_and_unit
-
-SHAPE_FIGURES = ("shape", "receptive_field")
-RESULT_FIGURES = (*SHAPE_FIGURES, "neurons")
-DEVICE_FIGURES = ("ram", "flash")
-_WHOLE_NET_FIGURES = ("depth", *DEVICE_FIGURES)
-_COUNTS = ("kernels", "params", "frozen", "connections", "macs", "flops")
-FIGURES = (*RESULT_FIGURES, *_COUNTS, *_WHOLE_NET_FIGURES)
 
 _OTHER_WORDS = {"parameters": "params", "weights": "params", "layers": "depth", "arena": "ram"}
 
@@ -31,7 +25,7 @@ def expectation(
         help = did_you_mean(_OTHER_WORDS.get(figure, figure), FIGURES)
         help = help or f"the figures are {listed(FIGURES, 'and')}"
         raise SpecError(f"unknown figure `{check.figure.name}`", check.figure.span, help=help)
-    if figure in _WHOLE_NET_FIGURES and subject:
+    if figure in WHOLE_NET_FIGURES and subject:
         raise SpecError(f"`{figure}` is a figure of the whole net only", check.figure.span)
     expected: float | Shape
     with blaming(f"the expected `{figure}`", check.value.span):

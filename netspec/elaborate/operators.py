@@ -8,6 +8,7 @@ from typing import Any
 from netspec import limits
 from netspec.diagnostics import Span, SpecError, listed
 from netspec.elaborate.budget import check_length, too_large
+from netspec.ir.figures import COMPARISONS
 from netspec.ir.layers.arguments import ArgumentError, UnknownNameError, number, refuse
 from netspec.ir.values import Symbol, brief, whole
 from netspec.syntax.building import checked_string
@@ -20,16 +21,6 @@ ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "//": operator.floordiv,
     "%": operator.mod,
     "**": operator.pow,
-}
-COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "in": lambda item, items: item in items,
-    "not in": lambda item, items: item not in items,
 }
 _NUMBERS = (int, float)
 

@@ -67,7 +67,7 @@ class Replays:
         for suffix, layer, places, shape, span in self._known.get(key, ()):
             inputs = tuple([names[place] for place in places])
             names.append(own := name + suffix)
-            nodes.append(Node(name=own, layer=layer, inputs=inputs, shape=shape, span=span))
+            nodes.append(Node(own, layer, inputs, shape, span))
         return nodes
 
 

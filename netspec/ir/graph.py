@@ -51,18 +51,14 @@ class Module(NamedTuple):
     kind: str
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, arbitrary_types_allowed=True)
-
-
-class Node(_Frozen):
+class Node(NamedTuple):
     """One application of a layer. `inputs` names earlier nodes."""
 
     name: str
-    layer: InstanceOf[Layer]
+    layer: Layer
     inputs: tuple[str, ...]
     shape: Shape
-    span: InstanceOf[Span] | None = None
+    span: Span | None = None
     frame: Frame | None = None
     shares: str | None = None
     """The earlier node whose weights this one uses, if it has none of its own."""
@@ -110,11 +106,13 @@ class Expectation(NamedTuple):
     applies: bool = True
 
 
-class Graph(_Frozen):
+class Graph(BaseModel):
     """A net with every loop unrolled and every shape known. Each node reaches an output."""
 
+    model_config = ConfigDict(frozen=True, defer_build=True, arbitrary_types_allowed=True)
+
     name: str
-    nodes: tuple[Node, ...]
+    nodes: tuple[InstanceOf[Node], ...]
     outputs: tuple[InstanceOf[Output], ...]
     regions: InstanceOf[dict[str, Region]] = {}
     """By full name: every label and every block call."""

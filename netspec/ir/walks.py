@@ -76,5 +76,5 @@ def with_first_owners(nodes: Iterable[Node], owner: Callable[[Node], str]) -> li
     for node in nodes:
         first = firsts.setdefault(owner(node), node.name)
         shares = None if first == node.name else first
-        linked.append(node if shares == node.shares else node.model_copy(update={"shares": shares}))
+        linked.append(node if shares == node.shares else node._replace(shares=shares))
     return linked

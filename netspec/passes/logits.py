@@ -57,5 +57,5 @@ def _owner(node: Node) -> str:
 
 def _bare(node: Node) -> Node:
     if isinstance(node.layer, Activation) or node.layer.has(Trait.TRAINING_ONLY):
-        return node.model_copy(update={"layer": Linear()})
-    return node.model_copy(update={"layer": node.layer.without_ending()})
+        return node._replace(layer=Linear())
+    return node._replace(layer=node.layer.without_ending())

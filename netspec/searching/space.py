@@ -14,7 +14,7 @@ from netspec import limits
 from netspec.analysis import Analysis
 from netspec.diagnostics import SpecError
 from netspec.elaborate import Template
-from netspec.elaborate.expectations import DEVICE_FIGURES
+from netspec.ir.figures import DEVICE_FIGURES
 from netspec.ir.graph import Expectation, Graph
 from netspec.ir.values import expression, spell
 from netspec.syntax import tree

@@ -86,4 +86,4 @@ def structured_specs(draw):
 
 def without_frames(graph):
     """The same net as straight code."""
-    return graph.changed(nodes=tuple(n.model_copy(update={"frame": None}) for n in graph.nodes))
+    return graph.changed(nodes=tuple(n._replace(frame=None) for n in graph.nodes))

@@ -27,7 +27,7 @@ def at_inference(graph):
         fields = type(layer).model_fields
         return layer.model_copy(update={k: fields[k].default for k in FOR_TRAINING & {*fields}})
 
-    nodes = (node.model_copy(update={"layer": bare(node.layer)}) for node in graph.nodes)
+    nodes = (node._replace(layer=bare(node.layer)) for node in graph.nodes)
     return graph.changed(nodes=tuple(nodes))
 
 

@@ -240,7 +240,7 @@ class Builder:
                 name=name,
                 layer=step.layer,
                 inputs=tuple(named[each] for each in step.inputs),
-                shape=step.shape,
+                shape=tuple(map(int, step.shape)),  # some are NumPy's
                 shares=None if owner is step else named[owner],
             )
 

@@ -74,7 +74,7 @@ def with_pixels(imported: Imported, pixels: Pixels | None) -> Imported:
         else:
             assumptions += [_assumption(imported, node)] if node in pictures else []
             continue
-        changed[node.name] = node.model_copy(update={"layer": layer})
+        changed[node.name] = node._replace(layer=layer)
     nodes = tuple(changed.get(node.name, node) for node in graph.nodes)
     return imported._replace(graph=graph.changed(nodes=nodes), assumptions=tuple(assumptions))
 

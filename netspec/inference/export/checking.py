@@ -81,7 +81,7 @@ def _unsquashed(graph: Graph, outputs: list[str]) -> Graph:
     ends = {output.node for output in graph.outputs if output.name in outputs}
     bare = expose_logits(graph, outputs)
     nodes = (
-        node.model_copy(update={"layer": Linear()})
+        node._replace(layer=Linear())
         if node.name in ends and isinstance(node.layer, LogSoftmax)
         else node
         for node in bare.nodes

@@ -40,7 +40,7 @@ def _with_standardisation(source: Source) -> Graph:
         if fitting.scaling.is_standardised:
             mean, std = (each.squeeze().tolist() for each in fitting.scaling.statistics)
             layer = Input(shape=node.shape, mean=mean, std=std)
-            nodes[node.name] = node.model_copy(update={"layer": layer})
+            nodes[node.name] = node._replace(layer=layer)
     return source.graph.changed(nodes=(*nodes.values(),))
 
 

@@ -9,7 +9,7 @@ from netspec.analysis import Analysis, Row
 from netspec.analysis.folding import Group, Part, at_depth, overview, row_counts, tree
 from netspec.analysis.memory import Dtype, Memory, memory
 from netspec.diagnostics import counted, listed
-from netspec.elaborate.expectations import DEVICE_FIGURES
+from netspec.ir.figures import DEVICE_FIGURES
 from netspec.ir.graph import Graph
 from netspec.ir.layers import Layer
 from netspec.ir.shapes import shape_text

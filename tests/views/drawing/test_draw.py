@@ -140,7 +140,7 @@ def test_dot_holds_the_same_net(cli, tmp_path):
 @pytest.mark.parametrize("suffix", ["svg", "pdf", "dot"])
 def test_names_stay_text(tmp_path, suffix):
     plain = net("input(4)")
-    node = plain.nodes[0].model_copy(update={"name": AWKWARD})
+    node = plain.nodes[0]._replace(name=AWKWARD)
     output = plain.outputs[0]._replace(node=AWKWARD)
     graph = netspec.Graph(name=AWKWARD + "\x07", nodes=(node,), outputs=(output,))
     path = tmp_path / f"picture.{suffix}"
