@@ -26,7 +26,8 @@ class Table(layers.Layer):
 
     def build(self, shape: Any) -> None:
         start = keras.initializers.Constant(self.start)
-        self.table = self.add_weight(tuple(self.size), start, trainable=self.learned, name="table")
+        size = tuple(self.size)
+        self.table = self.add_weight(size, start, trainable=self.learned, name="table")
 
     def call(self, x: Any) -> Any:
         # These zeros give it the batch, and the layers before it a gradient.
