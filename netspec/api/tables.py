@@ -30,13 +30,13 @@ def table(
     depth: int | None = None,
     explain: bool = False,
     batch: int | None = None,
-    dtype: Dtype = "float32",
+    dtype: Dtype | None = None,
 ) -> str:
     """A result as its command prints it. The keywords after `width` are those of `analyze`."""
     page = Page(width)
     match result:
         case Analysis():
-            detail = Detail(depth, explain, batch, dtype)
+            detail = Detail.asked(depth, explain, batch, dtype)
             return analysis_text(result, format=format, detail=detail, page=page)
         case Diff():
             return diff_text(result, format, page)

@@ -53,7 +53,7 @@ def command(
         raise typer.BadParameter(f"the limit is {NUMBER:.0e}", param_hint="--batch")
     if format == "csv" and len(specs) > 1 and (explain or depth is not None):
         raise typer.BadParameter("for several specs, CSV holds only their totals")
-    detail = Detail(depth, explain, batch or (1 if dtype else None), dtype or "float32")
+    detail = Detail.asked(depth, explain, batch, dtype)
 
     def show(specs: list[str]) -> None:
         analyses = _analyze_all(specs, settings, input_shape)

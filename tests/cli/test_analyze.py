@@ -9,6 +9,7 @@ import sys
 import pytest
 from rich.cells import cell_len
 
+import netspec
 from netspec import catalogue
 from tests.support import spec_of
 
@@ -152,6 +153,11 @@ def test_memory_states_its_method(cli):
     assert re.search(rf"Activations +{256 * 4 * (4704 + 1176) / 2**20:.1f} MiB", text)
     assert "alive at once" in text
     assert "Training" not in cli("analyze", "lenet5", "--dtype", "int8").stdout
+
+
+def test_a_dtype_alone_shows_the_memory_from_python_too():
+    text = netspec.table(netspec.analyze("lenet5"), "json", dtype="float16")
+    assert json.loads(text)["memory"]["weights"] == 60_840 * 2
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -52,6 +52,13 @@ class Detail(NamedTuple):
     batch: int | None = None
     dtype: Dtype = "float32"
 
+    @classmethod
+    def asked(
+        cls, depth: int | None, explain: bool, batch: int | None, dtype: Dtype | None
+    ) -> "Detail":
+        """A `dtype` alone asks for the memory of one example."""
+        return cls(depth, explain, batch or (1 if dtype else None), dtype or "float32")
+
     def on_device(self, analysis: Analysis) -> bool:
         """Whether `ram` and `flash` are asked for, or have a budget that is to be explained."""
         figures = (each.figure for each in analysis.graph.expectations)
