@@ -33,7 +33,7 @@ GROUPS = {
 """Each group is the function of that name in the module given here."""
 
 ROUNDS = {"onnx": 3, "lecture": 2, "nets": 2, "photos": 2, "defaults": 1, "gpu": 1}
-ROUNDS |= {"recipe": 3}
+ROUNDS |= {"recipe": 3, "growth": 1}
 ROUNDS |= {"predicting": 3, "masks": 1, "identifying": 2, "listing": 3, "search": 1, "hyperband": 1}
 """The slow groups take fewer than the usual five."""
 

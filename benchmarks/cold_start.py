@@ -28,6 +28,7 @@ def peers(folder: Path, rounds: int) -> Iterator[Finding]:
     onnx = find_spec("onnx")
     assert onnx
     model = Path(str(onnx.origin)).parent / "backend/test/data/light/light_resnet50.onnx"
+    process(sys.executable, PEERS / "light_vit.py", vit := folder / "vit.onnx")
     runs = interleave(
         {
             "table": netspec("analyze", "resnet"),
@@ -36,22 +37,28 @@ def peers(folder: Path, rounds: int) -> Iterator[Finding]:
             "ONNX": netspec("analyze", model),
             "torchinfo": python(PEERS / "torchinfo_summary.py"),
             "Keras": python(PEERS / "keras_summary.py", "resnet"),
+            "ViT": netspec("analyze", "vit"),
+            "onnx-tool ViT": python("-m", "onnx_tool", "-i", vit),
+            "Keras ViT": python(PEERS / "keras_summary.py", "vit"),
             "LeNet": netspec("analyze", "lenet5"),
             "Keras LeNet": python(PEERS / "keras_summary.py", "lenet"),
         },
         rounds,
     )
     for peer, ours, work, goal in (
-        ("onnx-tool", "table", "`analyze resnet`", 2),
-        ("onnx-tool", "JSON", "`analyze resnet --format json`", 2),
+        ("onnx-tool", "table", "`analyze resnet`", 4),
+        ("onnx-tool", "JSON", "`analyze resnet --format json`", 4),
+        ("onnx-tool ViT", "ViT", "`analyze vit`", 4),
         ("torchinfo", "table", "`analyze resnet`", 2),
-        ("Keras", "table", "`analyze resnet`", 20),
-        ("Keras", "JSON", "`analyze resnet --format json`", 20),
+        ("Keras", "table", "`analyze resnet`", 30),
+        ("Keras", "JSON", "`analyze resnet --format json`", 30),
+        ("Keras ViT", "ViT", "`analyze vit`", 30),
         ("Keras LeNet", "LeNet", "`analyze lenet5`", 20),
         ("onnx-tool", "ONNX", "`analyze resnet50.onnx`", 1),
     ):
         yield ratio(f"{peer} / {work}", seconds(runs[peer]), seconds(runs[ours]), at_least=goal)
-    yield amount("Memory of `analyze resnet`", [run.mebibytes for run in runs["table"]], "MiB", 60)
+    for ours, net in (("table", "resnet"), ("ViT", "vit")):
+        yield amount(f"Memory of `analyze {net}`", [run.mebibytes for run in runs[ours]], "MiB", 60)
 
 
 def commands(folder: Path, rounds: int) -> Iterator[Finding]:

@@ -31,12 +31,18 @@ class Finding(NamedTuple):
     met: bool | None = None
 
 
-def process(*command: object, status: int = 0, **environment: str) -> Finished:
+def process(
+    *command: object, status: int = 0, cwd: Path | None = None, **environment: str
+) -> Finished:
     """Run a command in a fresh process, which must end with `status`."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         child = subprocess.Popen(
-            [*map(str, command)], stdout=output, stderr=errors, env=os.environ | environment
+            [*map(str, command)],
+            stdout=output,
+            stderr=errors,
+            cwd=cwd,
+            env=os.environ | environment,
         )
         _, ending, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
