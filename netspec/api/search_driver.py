@@ -13,6 +13,7 @@ from typing import NamedTuple
 from netspec.api.devices import interruptible, running
 from netspec.backend import seeded
 from netspec.diagnostics import NetspecError, TrainingError, counted
+from netspec.ir.values import expressions
 from netspec.runs import recording
 from netspec.runs.folder import Run, is_run
 from netspec.searching import schedule
@@ -21,7 +22,7 @@ from netspec.searching.choosing import Chooser
 from netspec.searching.results import Best, Tried
 from netspec.searching.rounds import FINAL, PILOT, Job, Standing
 from netspec.searching.schedule import Clock, Pace, Schedule, Speed
-from netspec.searching.space import Settings, Space, candidate_of, expressions, settings_text
+from netspec.searching.space import Settings, Space, candidate_of, settings_text
 from netspec.searching.storage import Outcome, Study
 from netspec.training.engines import Engine
 from netspec.training.events import Listener, Note, Trying

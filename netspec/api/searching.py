@@ -9,9 +9,9 @@ from netspec.api.specs import Spec, template_of
 from netspec.diagnostics import TrainingError
 from netspec.extras import require
 from netspec.ir.graph import Graph
-from netspec.ir.values import expression
+from netspec.ir.values import expression, expressions
 from netspec.searching.schedule import Clock, seconds_of
-from netspec.searching.space import SAMPLE, Listing, Space, expressions
+from netspec.searching.space import SAMPLE, Listing, Space
 
 if TYPE_CHECKING:
     from netspec.api.devices import Location

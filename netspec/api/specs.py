@@ -12,7 +12,7 @@ from netspec.api.models import exact, load_model
 from netspec.diagnostics import SpecError, nearest_word
 from netspec.importers.formats import Model, is_file, is_model
 from netspec.ir.graph import Graph
-from netspec.ir.values import expression
+from netspec.ir.values import expressions
 
 if TYPE_CHECKING:
     from netspec.elaborate import Template
@@ -37,7 +37,7 @@ def load_any(spec: Spec, settings: Mapping[str, object]) -> Graph:
             raise TypeError("parameters are set when a spec is loaded, not on a loaded net")
         return spec
     if is_file(spec) and not is_model(path := locate(spec)):
-        return _template_in(path).graph(_expressions(settings))
+        return _template_in(path).graph(expressions(settings))
     if settings:
         name = spec if isinstance(spec, str | PathLike) else type(spec).__name__
         raise SpecError(f"{name} is a model, which has no parameters to set")
@@ -48,7 +48,7 @@ def loads(text: str, /, **settings: object) -> Graph:
     """Like `load`, from the text of a spec."""
     from netspec.elaborate import elaborate
 
-    return elaborate(text, settings=_expressions(settings))
+    return elaborate(text, settings=expressions(settings))
 
 
 def analyze(spec: Spec, /, **settings: object) -> Analysis:
@@ -69,7 +69,7 @@ def net_of_run(spec: Spec, settings: Mapping[str, object]) -> Graph | None:
     if not is_run(spec):
         return None
     graph = Run(spec).graph
-    return Template.of(graph).graph(graph.settings | _expressions(settings)) if settings else graph
+    return Template.of(graph).graph(graph.settings | expressions(settings)) if settings else graph
 
 
 def template_of(spec: Spec) -> "Template":
@@ -109,7 +109,3 @@ def locate(spec: str | PathLike[str]) -> Path:
     hint = nearest and f"did you mean `{known[nearest]}`?"
     help = hint or "`netspec list` shows the shipped specs"
     raise SpecError(f"there is no file or shipped spec `{path}`", help=help)
-
-
-def _expressions(settings: Mapping[str, object]) -> dict[str, str]:
-    return {name: expression(value) for name, value in settings.items()}

@@ -1,6 +1,7 @@
 """The values of the language, beyond Python's own numbers, strings, lists and tuples."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -55,6 +56,10 @@ def spell(value: object) -> str:
 def expression(value: object) -> str:
     """Like `spell`, but a string is an expression already, as in the settings of `load`."""
     return value if isinstance(value, str) else spell(value)
+
+
+def expressions(settings: Mapping[str, object]) -> dict[str, str]:
+    return {name: expression(value) for name, value in settings.items()}
 
 
 def _in_parentheses(value: object) -> str:

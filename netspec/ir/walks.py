@@ -44,15 +44,6 @@ def leading_to(nodes: Sequence[_Node], names: Iterable[str]) -> list[_Node]:
     return [node for node in nodes if node.name in wanted]
 
 
-def following(nodes: Sequence[_Node], names: Iterable[str]) -> list[_Node]:
-    """The named nodes and all that depend on them, in order."""
-    reached = set(names)
-    for node in nodes:
-        if not reached.isdisjoint(node.inputs):
-            reached.add(node.name)
-    return [node for node in nodes if node.name in reached]
-
-
 def chain_after(graph: Graph, name: str) -> Iterator[Node]:
     """The sole reader of a node, then the sole reader of that, and so on."""
     sole = sole_readers(graph)

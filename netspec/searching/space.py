@@ -16,7 +16,7 @@ from netspec.diagnostics import SpecError
 from netspec.elaborate import Template
 from netspec.ir.figures import DEVICE_FIGURES
 from netspec.ir.graph import Expectation, Graph
-from netspec.ir.values import expression, spell
+from netspec.ir.values import expression, expressions, spell
 from netspec.syntax import tree
 
 SAMPLE = 10_000
@@ -150,10 +150,6 @@ class Space:
             tuple(Dropped(sieve.causes[key], count) for key, count in sieve.dropped.most_common()),
             tuple(sorted(sieve.budgeted)),
         )
-
-
-def expressions(settings: Mapping[str, object]) -> dict[str, str]:
-    return {name: expression(value) for name, value in settings.items()}
 
 
 def settings_text(settings: Mapping[str, object]) -> str:

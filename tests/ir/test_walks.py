@@ -15,9 +15,8 @@ def test_readers():
     assert set(walks.sole_readers(GRAPH)) == {"d", "f"}
 
 
-def test_what_leads_to_a_node_and_what_follows_it():
+def test_what_leads_to_a_node():
     assert names(walks.leading_to(GRAPH.nodes, ["c", "g"])) == "abcfg"
-    assert names(walks.following(GRAPH.nodes, ["c", "g"])) == "cdegh"
 
 
 def test_chains_stop_at_a_fork_a_merge_or_an_output():

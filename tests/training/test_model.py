@@ -8,7 +8,6 @@ import pytest
 import netspec
 from netspec.limits import own_recursion_limit
 from netspec.passes.logits import expose_logits
-from netspec.passes.outputs import with_outputs
 from netspec.training.model import build_model, execute, node_tensors
 from tests.support import net
 
@@ -58,7 +57,10 @@ def test_a_later_use_of_shared_weights_has_its_own_tensor():
     graph = net("input(9x1); a: conv(1, 3, stride=2, pad=1); b: reuse(a); c: reuse(a); tanh")
     model, x = build_model(graph), np.arange(9.0).reshape(1, 9, 1)
     probe = keras.Model(model.input, node_tensors(model, graph, ["c", "b"]))
-    cut = same_weights(with_outputs(graph, ["c", "b"]), model)
+    kernel = model.get_layer("a").get_weights()[0].ravel()
+    rows = [x.ravel()]
+    for _ in "abc":
+        rows.append(np.correlate(np.pad(rows[-1], 1), kernel)[::2])
     assert [each.shape[1] for each in probe(x)] == [2, 3]
-    for found, expected in zip(probe(x), cut(x), strict=True):
-        np.testing.assert_array_equal(found, expected)
+    for found, expected in zip(probe(x), (rows[3], rows[2]), strict=True):
+        np.testing.assert_allclose(np.ravel(found), expected, atol=1e-5)

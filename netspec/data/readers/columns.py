@@ -169,10 +169,7 @@ class Marked:
         self._parts: list[str] = []
 
     def add(self, row: Row) -> None:
-        def cell(column: int) -> str:
-            return row.cells[column].strip() if column < len(row.cells) else ""
-
-        roles = self._roles
+        roles, cell = self._roles, row.cell
         self._rows.append(row._replace(cells=[*map(cell, roles.labels)]))
         if roles.group is not None:
             if not cell(roles.group):

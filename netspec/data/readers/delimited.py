@@ -32,6 +32,10 @@ class Row(NamedTuple):
     def place(self) -> str:
         return f"{self.path}:{self.line}"
 
+    def cell(self, column: int) -> str:
+        """Empty past the end of a short row."""
+        return self.cells[column].strip() if column < len(self.cells) else ""
+
     def uneven(self, width: int) -> DataError:
         found = counted(len(self.cells), "value")
         return DataError(f"{self.place}: this row has {found}, but the others have {width:,}")

@@ -83,7 +83,7 @@ def read_label_table(path: Path, wanted: Wanted) -> Found | None:
     separator, column, line = found
     rows = [*read_rows(path, separator=separator)]
     above, rows = [r for r in rows if r.line < line], [r for r in rows if r.line >= line]
-    while above and is_image(_cell(above[-1], column)):
+    while above and is_image(above[-1].cell(column)):
         rows.insert(0, above.pop())  # an example whose file is missing
     width = max(len(row.cells) for row in rows[:_SAMPLE_ROWS])
     names = [cell.strip("# \t") for cell in above[-1].cells] if above else []
@@ -95,15 +95,11 @@ def read_label_table(path: Path, wanted: Wanted) -> Found | None:
             raise row.uneven(len(names))
         marked.add(row)
     of_table = part_in(path.name.partition(".")[0])
-    in_parts = [of_table if roles.part is None else part_in(_cell(r, roles.part)) for r in rows]
+    in_parts = [of_table if roles.part is None else part_in(r.cell(roles.part)) for r in rows]
     parts = marked.parts(_files(rows, column, images, in_parts), wanted)
     if wanted.takes_flags:
         parts = {part: _with_rows_joined(each) for part, each in parts.items()}
     return marked.found(parts, wanted)
-
-
-def _cell(row: Row, column: int) -> str:
-    return row.cells[column].strip() if column < len(row.cells) else ""
 
 
 def _has_image_names(path: Path) -> bool:
@@ -117,8 +113,8 @@ def _file_column(path: Path, images: _Images) -> tuple[str, int, int] | None:
     for separator in _SEPARATORS:
         rows = [*islice(read_rows(path, separator=separator, with_marks=False), _SAMPLE_ROWS)]
         for column in range(max((len(row.cells) for row in rows), default=0)):
-            naming = [row for row in rows if images.named(_cell(row, column))]
-            cells = [*dict.fromkeys(_cell(row, column) for row in naming)]
+            naming = [row for row in rows if images.named(row.cell(column))]
+            cells = [*dict.fromkeys(row.cell(column) for row in naming)]
             if cells and 2 * len(naming if is_image(cells[0]) else cells) >= len(rows):
                 # The rows' own numbers find files too, if those are called by numbers.
                 counts_up = all(map(str.isdecimal, cells)) and {*np.diff([*map(int, cells)])} <= {1}
@@ -172,7 +168,7 @@ def _with_rows_joined(examples: Examples) -> Examples:
 def _files(rows: list[Row], column: int, images: _Images, parts: list[str | None]) -> np.ndarray:
     found = []
     for row, part in zip(rows, parts, strict=True):
-        named = images.named(_cell(row, column))
+        named = images.named(row.cell(column))
         own = [path for path in named if part and len(named) > 1 and images.part_of(path) == part]
         found.append(own or named)
     # A name that two folders have belongs to the one that has all the others too.
@@ -181,7 +177,7 @@ def _files(rows: list[Row], column: int, images: _Images, parts: list[str | None
     for row, candidates in zip(rows, found, strict=True):
         best = [p for p in candidates if counts[os.path.dirname(p)] == len(rows)] or candidates
         if len(best) != 1:
-            cell, missing = _cell(row, column)[:80], sum(not each for each in found)
+            cell, missing = row.cell(column)[:80], sum(not each for each in found)
             shown = listed(best[:3], "and") if best else "no image file"
             raise DataError(
                 f"{row.place}: `{cell}` names {shown}",

@@ -3,7 +3,6 @@ import pytest
 from netspec.codegen import keras_names
 from netspec.ir.meaning import meanings
 from netspec.passes.logits import expose_logits
-from netspec.passes.outputs import with_outputs
 from tests.support import net
 
 
@@ -56,11 +55,3 @@ def test_an_activation_that_something_needs_stays(body):
 def test_only_the_named_outputs_change():
     graph = net("x: input(4); softmax; a: output; from x; sigmoid; b: output")
     assert layers_of(expose_logits(graph, ["b"])) == "softmax; linear"
-
-
-def test_inner_nodes_become_outputs():
-    graph = net("x: input(4); a: dense(4); output; from x; b: reuse(a); c: reuse(a); relu; output")
-    result = with_outputs(graph, ["c", "b"])
-    assert [output.node for output in result.outputs] == ["c", "b"]
-    shares = {name: node.shares for name, node in result.by_name.items()}
-    assert shares == {"x": None, "b": None, "c": "b"}
