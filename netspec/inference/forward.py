@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netspec.analysis import Analysis
 from netspec.backend import load_keras, seeded
 from netspec.data.examples import Array
 from netspec.data.single import Input
@@ -99,7 +98,12 @@ def _find(graph: Graph, name: str) -> tuple[str, str]:
 
 def has_random_weights(graph: Graph) -> bool:
     """Whether the spec leaves any to chance, as it does not those of a `filter`."""
-    return bool(Analysis(graph).totals.params) or any(isinstance(n.layer, Rbf) for n in graph.nodes)
+    return any(
+        node.layer.centers == "random"
+        if isinstance(node.layer, Rbf)
+        else any(each.trained for each in node.layer.weights(*graph.input_shapes(node)))
+        for node in graph.nodes
+    )
 
 
 def _compute(

@@ -8,6 +8,7 @@ from PIL import Image
 
 import netspec
 from netspec.data.single import SAMPLES, read_matrix
+from netspec.inference.forward import has_random_weights
 from netspec.training.weights import save_weights
 from netspec.views.feature_sheet import tiles_of
 from netspec.views.text.forward_text import forward_json, forward_text
@@ -111,6 +112,14 @@ def test_random_weights_are_seeded_and_declared(cli):
     assert first.stdout.startswith("S4: 5x5x16\n")
     assert "the weights are random" in first.stderr
     assert random.getstate() == state
+
+
+@pytest.mark.parametrize(
+    ("layer", "is_random"),
+    [("dense(2, frozen=true)", True), ("rbf(10)", True), ("rbf(10, centers=digits)", False)],
+)
+def test_frozen_weights_may_be_random_too(layer, is_random):
+    assert has_random_weights(net(f"input(84); {layer}")) == is_random
 
 
 def test_weights_and_the_likeliest_classes(tmp_path):
