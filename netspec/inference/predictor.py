@@ -59,7 +59,7 @@ class Predictor:
         return tuple(map(min, spans, sides)) or sides
 
     def prepared(self, inputs: Sequence[Array], labels: Sequence[Array] = ()) -> Batch:
-        return self._prepare(*(map(ops.convert_to_tensor, side) for side in (inputs, labels)))
+        return self._prepare(map(ops.convert_to_tensor, inputs), map(ops.convert_to_tensor, labels))
 
     def scores(
         self, inputs: Sequence[Array], labels: Sequence[Array] = ()

@@ -52,7 +52,7 @@ class Muon(keras.optimizers.Optimizer):  # type: ignore[misc]
     def build(self, variables: list[Any]) -> None:
         super().build(variables)
         self._means = [self.add_variable_from_reference(each, "mean") for each in variables]
-        self._squares = [
+        self._squares: list[Any] = [
             None
             if self._role(index).weight.is_kernel
             else self.add_variable_from_reference(each, "square")

@@ -35,7 +35,7 @@ def make_optimizer(
     else:
         make = getattr(keras.optimizers, _OPTIMIZERS[recipe.optimizer])
 
-    class WithFactors(make):  # type: ignore[misc, valid-type]
+    class WithFactors(make):  # type: ignore[misc]
         def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
             # Keras's guide to writing an optimizer finds a variable's place so.
             factor = factors[self._get_variable_index(variable)]

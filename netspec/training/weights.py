@@ -28,7 +28,7 @@ def weighted_layers(model: keras.Model, graph: Graph) -> dict[str, keras.Layer]:
 
 def declarations(model: keras.Model, graph: Graph) -> dict[int, tuple[str, Weight]]:
     """By a variable's `id`: the node that owns it, and which of that node's weights it is."""
-    found = {}
+    found: dict[int, tuple[str, Weight]] = {}
     for name, layer in weighted_layers(model, graph).items():
         node = graph.by_name[name]
         pairs = zip(layer.weights, node.layer.weights(*graph.input_shapes(node)), strict=True)

@@ -63,6 +63,7 @@ def batches(run: Run, part: Part, tasks: Sequence[Task]) -> Iterator[tuple[Batch
     analysis = Analysis(run.graph)
     prepare = Preparation(analysis, tuple(tasks), run.preprocessing)
     for inputs, labels in part.batches(np.arange(len(part)), inference_batch(analysis, 8)):
-        batch = prepare(*(map(ops.convert_to_tensor, x) for x in (inputs, labels[: len(tasks)])))
+        wanted = map(ops.convert_to_tensor, labels[: len(tasks)])
+        batch = prepare(map(ops.convert_to_tensor, inputs), wanted)
         given: list[Array] = [ops.convert_to_numpy(batch[f"input{i}"]) for i in range(len(inputs))]
         yield given, [batch[f"labels{index}"] for index in range(len(tasks))]
