@@ -80,6 +80,8 @@ def from_torch(
         back = sorted(range(len(order)), key=order.__getitem__)
         sizes = [weight.shape[axis] for axis in order]
         found[weight.name] = arrays[key].reshape(sizes).transpose(back)
+    if type(layer) is layers.Lookup:
+        return {name: each.astype("float32") for name, each in found.items()}
     return found
 
 
