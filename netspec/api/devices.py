@@ -7,6 +7,8 @@ from os import PathLike
 
 from netspec.data.file_cache import Watcher
 from netspec.diagnostics import TrainingError, listed
+from netspec.ir.layers import BatchNorm
+from netspec.ir.layers.traits import Trait
 from netspec.training.engines import Engine, Request, start_engine
 from netspec.training.events import Decoding, Event, Listener, Note
 from netspec.training.hardware import unseen_gpu_note
@@ -30,8 +32,10 @@ def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
 
 def engine_for(plan: Plan, device: str, workers: int, own_process: bool, tell: Listener) -> Engine:
     step_macs = plan.analysis.totals.macs * plan.batch if own_process else None
+    layers = [node.layer for node in plan.graph.nodes]
+    has_state = any(isinstance(each, BatchNorm) or each.has(Trait.TRAINING_ONLY) for each in layers)
     engine = start_engine(
-        Request(device, workers, step_macs, bool(plan.recipe.augment), own_process)
+        Request(device, workers, step_macs, bool(plan.recipe.augment), own_process, has_state)
     )
     if device == "auto" and (note := unseen_gpu_note(engine.devices)):
         tell(Note(note))

@@ -118,6 +118,7 @@ def assert_same_step(model, graph, forms, tolerance=1e-4, training=True):
         ("input(4x3); batchnorm(center=false, momentum=0.5, epsilon=0.1)", "fused_batch_norm"),
         ("input(5); batchnorm(scale=false)", "fused_batch_norm"),
         ("input(2x3x2x4); batchnorm", "fused_batch_norm"),
+        ("input(3x8); batchnorm(center=false, scale=false)", "fused_batch_norm"),
         ("input(5x6x32); conv(64, 3x3, groups=2, act=tanh, l2=0.1)", "split_groups"),
         ("input(6x5x24); conv(48, 3x2, stride=2, pad=same, groups=6, bias=false)", "split_groups"),
         ("input(9x4); conv(4, 3, dilation=2, groups=4)", "split_groups"),
@@ -136,8 +137,11 @@ def test_a_cpu_variant_takes_the_step_of_the_stock_layer(body, form):
 
 @pytest.mark.parametrize("precision", ["float32", "mixed_bfloat16"])
 @pytest.mark.parametrize(("trainable", "training"), [(True, True), (True, False), (False, True)])
-def test_fused_batch_norm_keeps_its_statistics_when_keras_does(trainable, training, precision):
-    graph = net("input(4x4x16); batchnorm")
+@pytest.mark.parametrize("channels", [16, 5])
+def test_fused_batch_norm_keeps_its_statistics_when_keras_does(
+    trainable, training, precision, channels
+):
+    graph = net(f"input(4x4x{channels}); batchnorm")
     model = built_in(graph, precision)
     model.layers[-1].trainable = trainable
     tolerance = 1e-4 if precision == "float32" else 2e-2

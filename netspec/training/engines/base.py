@@ -46,6 +46,8 @@ class Request(NamedTuple):
     """Augmentation works on many batches at once, so it needs the full pools."""
     own_process: bool = False
     """Whether GPUs that are not asked for may be hidden from the process, which is for good."""
+    has_state: bool = False
+    """Whether the net has batch statistics or random layers, which keep a batch in one piece."""
 
 
 class Engine:

@@ -25,7 +25,9 @@ from netspec.training.engines.base import (
 from netspec.training.hardware import Devices, cpu_name
 
 # A step with less work gains more from running operations side by side than from splitting each.
-_SMALL_STEP_MACS = 2e8
+_SMALL_STEP_MACS = 4e7
+# So does a larger one whose batch can go in halves.
+_HALVED_STEP_MACS = 2e8
 # Each half of a batch makes a gradient for every weight, which less work would not pay for.
 _HALVED_MACS_A_WEIGHT = 256
 _WIDE_BIAS_ADD = "NetspecWideBiasAdd"
@@ -39,7 +41,8 @@ def start(request: Request) -> Engine:
     with suppress(RuntimeError):  # a runtime that has started keeps its settings
         if not use_gpu and request.own_process:
             tf.config.set_visible_devices([], "GPU")
-        is_small = request.step_macs is not None and request.step_macs < _SMALL_STEP_MACS
+        small = _SMALL_STEP_MACS if request.has_state else _HALVED_STEP_MACS
+        is_small = request.step_macs is not None and request.step_macs < small
         if not use_gpu and is_small and not request.augments:
             _narrow_thread_pools()
     kind = "gpu" if use_gpu else "cpu"

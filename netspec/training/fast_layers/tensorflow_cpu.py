@@ -11,6 +11,7 @@ from netspec.ir.graph import Node
 from netspec.ir.layers import Lrn, Subsample
 from netspec.ir.shapes import Shape
 from netspec.training.engines import Tensor
+from netspec.training.fast_layers.batch_norm import fused_batch_norm
 from netspec.training.fast_layers.variant import Variant
 
 # The kernels work on this many channels at once, and waste the lanes that are left over.
@@ -39,29 +40,6 @@ def variant_of(layer: Any, node: Node, shape: Shape) -> Variant | None:
         return Variant(layer, response_norm_as_product)
     is_narrow = isinstance(node.layer, Subsample) and len(shape) == 3 and shape[-1] < _LANES
     return Variant(layer, subsample_as_product) if is_narrow else None
-
-
-def fused_batch_norm(layer: Any, x: Tensor, training: bool) -> Tensor:
-    """One kernel each way, in place of some thirty."""
-    channels, updates = x.shape[-1], bool(training and layer.trainable)
-    if channels % _LANES:  # the bfloat16 kernel is several times slower on these
-        x = tf.cast(x, "float32")
-    y, mean, variance, *_ = tf.raw_ops.FusedBatchNormV3(
-        x=x if len(x.shape) == 4 else tf.reshape(x, (-1, 1, 1, channels)),
-        scale=layer.gamma if layer.scale else tf.ones(channels),
-        offset=layer.beta if layer.center else tf.zeros(channels),
-        mean=[] if updates else layer.moving_mean,
-        variance=[] if updates else layer.moving_variance,
-        epsilon=layer.epsilon,
-        is_training=updates,
-    )
-    if updates:
-        # The kernel reports the sample's variance, and Keras keeps the population's.
-        count = tf.cast(tf.size(x, tf.int64) // channels, "float32")
-        variance *= (count - 1) / count
-        for moving, new in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
-            moving.assign(moving * layer.momentum + new * (1 - layer.momentum))
-    return tf.cast(tf.reshape(y, tf.shape(x)), layer.compute_dtype)
 
 
 def split_groups(layer: Any, x: Tensor, training: bool) -> Tensor:
