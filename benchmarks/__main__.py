@@ -20,7 +20,12 @@ GROUPS = {
     "nets": "training",
     "photos": "training",
     "defaults": "training",
+    "drawn": "training",
+    "whole": "training",
     "recipe": "recipe",
+    "sooner": "time_to_accuracy",
+    "mnist": "time_to_accuracy",
+    "fashion": "time_to_accuracy",
     "predicting": "jobs",
     "masks": "jobs",
     "identifying": "jobs",
@@ -33,7 +38,7 @@ GROUPS = {
 """Each group is the function of that name in the module given here."""
 
 ROUNDS = {"onnx": 3, "lecture": 2, "nets": 2, "photos": 2, "defaults": 1, "gpu": 1}
-ROUNDS |= {"recipe": 3, "growth": 1}
+ROUNDS |= {"drawn": 1, "growth": 1, "recipe": 3, "sooner": 3, "mnist": 3, "fashion": 3}
 ROUNDS |= {"predicting": 3, "masks": 1, "identifying": 2, "listing": 3, "search": 1, "hyperband": 1}
 """The slow groups take fewer than the usual five."""
 

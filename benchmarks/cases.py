@@ -1,6 +1,5 @@
 """Unlike jobs for a recipe, made from Fashion-MNIST and the digits that ship with netspec."""
 
-import gzip
 import os
 from collections.abc import Callable, Mapping
 from functools import cache, partial
@@ -10,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
+
+from netspec.data.readers.archives import idx_files, read_idx
 
 SPEC = Path(__file__).with_name("nets") / "cases.net"
 FASHION = Path(os.environ.get("FASHION", "/usr/share/datasets/fashion-mnist"))
@@ -40,14 +41,18 @@ class Case(NamedTuple):
 
 @cache
 def fashion(part: str = "train") -> Examples:
-    x, y = (
-        np.frombuffer(gzip.decompress((FASHION / name).read_bytes()), np.uint8, offset=header)
-        for name, header in (
-            (f"{part}-images-idx3-ubyte.gz", 16),
-            (f"{part}-labels-idx1-ubyte.gz", 8),
-        )
-    )
-    return x.reshape(-1, 28, 28), y
+    examples = read_idx(FASHION, idx_files(FASHION)).parts[part]
+    return examples.inputs[0].reshape(-1, 28, 28), examples.labels[0]
+
+
+def fashion_file(path: Path) -> Path:
+    """All of it, with the last tenth of its training part for validation."""
+    arrays = {}
+    for side, train, test in zip("xy", fashion(), fashion("test"), strict=True):
+        parts = {"train": train[:54_000], "val": train[54_000:], "test": test}
+        arrays |= {f"{side}_{name}": each for name, each in parts.items()}
+    np.savez(path, **{k: each[..., None] if k[0] == "x" else each for k, each in arrays.items()})
+    return path
 
 
 def clothes(count: int) -> Examples:

@@ -13,8 +13,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import numpy as np
-
+from benchmarks.cases import FASHION, fashion_file
 from benchmarks.measuring import (
     NETSPEC,
     PEERS,
@@ -25,10 +24,8 @@ from benchmarks.measuring import (
     ratio,
     seconds,
 )
-from netspec.data.readers.archives import idx_files, read_idx
 
 _SPEC = "tiny_search"
-_FASHION = Path(os.environ.get("FASHION", "/usr/share/datasets/fashion-mnist"))
 _SETTINGS = ("size=range(128, 448, 8)", "classes=range(10, 510, 20)", "torchvision=false,true")
 _COUNT = 40 * 25 * 2
 
@@ -49,7 +46,7 @@ def search(folder: Path, rounds: int) -> Iterator[Finding]:
     limit = 60 * float(os.environ.get("SEARCH_MINUTES", 10))
     times, files = [], []
     for seed in range(rounds):
-        times.append(_search(_FASHION, limit, seed, out := folder / str(seed))[0])
+        times.append(_search(FASHION, limit, seed, out := folder / str(seed))[0])
         export = (NETSPEC, "export", out / "best", "--int8", "-o", out / "best.tflite")
         files.append(json.loads(process(*export, "--format", "json").output))
     work = f"`search {_SPEC} --time {limit:g}s` on Fashion-MNIST"
@@ -61,7 +58,7 @@ def search(folder: Path, rounds: int) -> Iterator[Finding]:
 def hyperband(folder: Path, rounds: int) -> Iterator[Finding]:
     """Both get the same three parts. netspec gets a quarter of the time that Hyperband took."""
     limit = 60 * float(os.environ.get("HYPERBAND_MINUTES", 40))
-    data, own, theirs = _three_parts(folder / "fashion.npz"), [], []
+    data, own, theirs = fashion_file(folder / "fashion.npz"), [], []
     for seed in range(rounds):
         options = ("--data", data, "--seconds", limit, "--seed", seed)
         peer = json.loads(process(sys.executable, PEERS / "hyperband.py", _SPEC, *options).output)
@@ -82,17 +79,6 @@ def _search(data: Path, limit: float, seed: int, out: Path) -> tuple[float, dict
     options = ("--data", data, "--time", f"{limit:.0f}s", "--seed", seed, "--out", out)
     taken = process(NETSPEC, "search", _SPEC, *options).seconds
     return taken, json.loads((out / "search.json").read_text(encoding="utf-8"))["best"]
-
-
-def _three_parts(path: Path) -> Path:
-    parts = read_idx(_FASHION, idx_files(_FASHION)).parts
-    train, test = parts["train"], parts["test"]
-    cut, arrays = train.size * 9 // 10, {}
-    named = {"train": train.take(np.arange(cut)), "val": train.take(np.arange(cut, train.size))}
-    for name, part in (named | {"test": test}).items():
-        arrays |= {f"x_{name}": part.inputs[0].reshape(-1, 28, 28, 1), f"y_{name}": part.labels[0]}
-    np.savez(path, **arrays)
-    return path
 
 
 def _accuracy(work: str, values: list[float], at_least: float | None = None) -> Finding:

@@ -1,13 +1,13 @@
 """`netspec train` beside the scripts that people would write without it."""
 
-import json
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from importlib.resources import files
+from math import ceil
 from pathlib import Path
+from random import Random
 from statistics import median
 from typing import NamedTuple
 
@@ -15,11 +15,13 @@ import numpy as np
 from PIL import Image
 
 import netspec
-from benchmarks.measuring import NETSPEC, PEERS, Finding, interleave, process, ratio
+from benchmarks.contenders import Trained, by_netspec, by_peer
+from benchmarks.drawing import drawn_net
+from benchmarks.measuring import PEERS, Finding, interleave, process, ratio
 from netspec.tasks import tasks_of
 
 _NETS = Path(__file__).with_name("nets")
-_ON_CPU = {"CUDA_VISIBLE_DEVICES": "", "KERAS_BACKEND": "tensorflow"}
+_MACS_AN_EPOCH = 8e9
 
 
 class Job(NamedTuple):
@@ -43,13 +45,6 @@ class Job(NamedTuple):
         return [self.spec, *given, "--data", data, "--batch", self.batch, "--epochs", self.epochs]
 
 
-class Trained(NamedTuple):
-    seconds: float
-    rate: float
-    accuracy: float
-    precision: str
-
-
 Contender = Callable[[], Trained]
 
 
@@ -60,11 +55,8 @@ def lecture(folder: Path, rounds: int) -> Iterator[Finding]:
         return
     job = Job("lenet_keras", 20, 2500)
     peers = {
-        name: partial(_peer, script, mnist, job.epochs, 0)
-        for name, script in (
-            ("the lecture's script", "lecture_script"),
-            ("PyTorch", "lecture_torch"),
-        )
+        "the lecture's script": partial(by_peer, "lecture_script", mnist, "--epochs", job.epochs),
+        "PyTorch": partial(by_peer, "lecture_torch", mnist, job.epochs, 0),
     }
     yield from _race(job, mnist, peers, rounds, goal=2)
 
@@ -77,7 +69,7 @@ def nets(folder: Path, rounds: int) -> Iterator[Finding]:
         (Job(str(_NETS / "grouped.net"), 32, 20), 3),
     ):
         data = _arrays(job, folder)
-        peers = {"a plain `fit`": partial(_peer, "plain_fit", *job.arguments(data))}
+        peers = {"a plain `fit`": partial(by_peer, "plain_fit", *job.arguments(data))}
         yield from _race(job, data, peers, rounds, goal)
 
 
@@ -91,7 +83,9 @@ def photos(folder: Path, rounds: int) -> Iterator[Finding]:
             path = folder / part / str(label) / f"{index}.jpg"
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray((0.8 * ink + grain).astype(np.uint8)).save(path, quality=90)
-    peers = {"`image_dataset_from_directory`": partial(_peer, "plain_fit", *job.arguments(folder))}
+    peers = {
+        "`image_dataset_from_directory`": partial(by_peer, "plain_fit", *job.arguments(folder))
+    }
     yield from _race(job, folder, peers, rounds, goal=2)
 
 
@@ -120,23 +114,66 @@ def defaults(folder: Path, rounds: int) -> Iterator[Finding]:
         yield _not_slower(work, job, folder, rounds, "float32", ONEDNN_MAX_CPU_ISA="AVX2")
 
 
+def drawn(folder: Path, rounds: int) -> Iterator[Finding]:
+    """Twelve nets and batch sizes, drawn from the seed that DRAW names."""
+    random, ratios = Random(int(os.environ.get("DRAW", 0))), {"float32": [], "auto": []}
+    for number in range(12):
+        text, batch = drawn_net(random, number)
+        (spec := folder / f"drawn{number}.net").write_text(text)
+        macs = netspec.analyze(spec).totals.macs
+        job = Job(
+            str(spec), batch, min(4000 // batch, ceil(_MACS_AN_EPOCH / macs / batch)), epochs=4
+        )
+        arguments = job.arguments(_arrays(job, folder))
+        contenders = {
+            "plain": partial(by_peer, "plain_fit", *arguments),
+            **{name: partial(by_netspec, *arguments, "--precision", name) for name in ratios},
+        }
+        runs = interleave(contenders, rounds)
+        rates = {name: median(run.rate for run in each) for name, each in runs.items()}
+        for name, found in ratios.items():
+            found.append(rates[name] / rates["plain"])
+        measured = ", ".join(
+            f"{runs[name][0].precision} {ratios[name][-1]:.2f}x" for name in ratios
+        )
+        body = "; ".join(line.strip() for line in text.splitlines()[1:-1])
+        yield Finding(f"`{body}`, batch {batch}", f"{measured} of {rates['plain']:,.0f} images/s")
+    for name, found in ratios.items():
+        work = f"Rate over a plain `fit`'s, precision {name}"
+        yield Finding(f"{work}: the median", f"{median(found):.2f}x", "≥ 2x", median(found) >= 2)
+        yield Finding(f"{work}: the least", f"{min(found):.2f}x", "≥ 1.3x", min(found) >= 1.3)
+
+
+def whole(folder: Path, rounds: int) -> Iterator[Finding]:
+    """What `netspec train lenet5` spends beyond the import and its steps at the steady rate."""
+    contenders = {
+        "netspec": partial(by_netspec, "lenet5"),
+        "import": partial(process, sys.executable, "-c", "import tensorflow, keras"),
+    }
+    ours, imports = interleave(contenders, rounds).values()
+    pairs = zip(ours, imports, strict=True)
+    least = [loading.seconds + run.examples_seen / run.rate for run, loading in pairs]
+    work = "`train lenet5`, over importing TensorFlow and the steps alone"
+    yield ratio(work, [run.seconds for run in ours], least, at_most=1.25)
+
+
 def gpu(folder: Path, rounds: int) -> Iterator[Finding]:
     """On the back end that KERAS_BACKEND names. GPU_NETS may name some of the nets."""
     backend = os.environ.get("KERAS_BACKEND", "tensorflow")
     on_gpu = {"KERAS_BACKEND": backend, "CUDA_VISIBLE_DEVICES": "0"}
     for job, goal in (
-        (Job("lenet_keras", 20, 1000, epochs=3), 5),
+        (Job("lenet_keras", 20, 1000, epochs=3), 10),
         (Job("alexnet", 128, 16, epochs=3), 2),
         (Job("resnet", 256, 8, epochs=3), 2),
     ):
         if job.spec not in os.environ.get("GPU_NETS", job.spec).split():
             continue
         arguments = job.arguments(_arrays(job, folder))
-        train = partial(_netspec, *arguments, "--device", "gpu", **on_gpu)
+        train = partial(by_netspec, *arguments, "--device", "gpu", **on_gpu)
         contenders = {
             "netspec": train,
             "float32": partial(train, "--precision", "float32"),
-            "plain": partial(_peer, "plain_fit", *arguments, **on_gpu),
+            "plain": partial(by_peer, "plain_fit", *arguments, **on_gpu),
         }
         ours, wide, plain = interleave(contenders, rounds).values()
         yield _rates(f"{job}, {ours[0].precision}: rate over a plain `fit`", ours, plain, goal)
@@ -149,8 +186,8 @@ def _not_slower(
 ) -> Finding:
     arguments = job.arguments(_arrays(job, folder))
     contenders = {
-        "netspec": partial(_netspec, *arguments, "--precision", precision, **environment),
-        "plain": partial(_peer, "plain_fit", *arguments, **environment),
+        "netspec": partial(by_netspec, *arguments, "--precision", precision, **environment),
+        "plain": partial(by_peer, "plain_fit", *arguments, **environment),
     }
     ours, plain = interleave(contenders, rounds).values()
     return _rates(f"{work}, {ours[0].precision}: rate over a plain `fit`'s", ours, plain, 1)
@@ -159,7 +196,7 @@ def _not_slower(
 def _race(
     job: Job, data: object, peers: Mapping[str, Contender], rounds: int, goal: float
 ) -> Iterator[Finding]:
-    train = partial(_netspec, *job.arguments(data))
+    train = partial(by_netspec, *job.arguments(data))
     contenders = {"netspec": train, "float32": partial(train, "--precision", "float32"), **peers}
     runs = interleave(contenders, rounds)
     ours = runs["netspec"]
@@ -185,23 +222,6 @@ def _rates(work: str, ours: list[Trained], theirs: list[Trained], goal: float = 
 def _whole_command(job: Job, ours: list[Trained], theirs: list[Trained]) -> Finding:
     times = ([run.seconds for run in runs] for runs in (theirs, ours))
     return ratio(f"… whole command, {job.epochs} epochs of {job.steps:,} steps", *times)
-
-
-def _netspec(*arguments: object, **environment: str) -> Trained:
-    with tempfile.TemporaryDirectory() as out:
-        run = process(NETSPEC, "train", *arguments, "--out", out, **_ON_CPU | environment)
-        return _trained(run.seconds, Path(out, "metrics.json").read_text())
-
-
-def _peer(script: str, *arguments: object, **environment: str) -> Trained:
-    run = process(sys.executable, PEERS / f"{script}.py", *arguments, **_ON_CPU | environment)
-    return _trained(run.seconds, run.output)
-
-
-def _trained(seconds: float, report: str) -> Trained:
-    metrics = json.loads(report)
-    precision = metrics.get("precision", "float32")
-    return Trained(seconds, metrics["images_per_second"], metrics["test_accuracy"], precision)
 
 
 @cache

@@ -14,6 +14,7 @@ from clock import Clock
 from keras import layers
 
 import netspec
+from netspec.ir.values import Choice
 from netspec.tasks import tasks_of
 from netspec.training.model import build_model
 from netspec.training.step import make_optimizer
@@ -24,10 +25,14 @@ parser.add_argument("--data", type=Path)
 parser.add_argument("--set", action="append", default=[])
 for name in ("--batch", "--epochs", "--seed"):
     parser.add_argument(name, type=int, default=0)
+parser.add_argument("--tuned", action="store_true", help="AdamW, warm-up, cosine, 32 steps a call")
 options = parser.parse_args()
 
 graph = netspec.load(options.spec, **dict(each.split("=") for each in options.set))
 recipe, shape = graph.recipe, graph.inputs[0].shape
+if options.tuned:
+    tuned = {"optimizer": "adamw", "lr": 0.005, "weight_decay": 0.05, "warmup": 0.5}
+    recipe = recipe.model_copy(update=tuned | {"schedule": Choice("cosine")})
 (task,) = tasks_of(graph, recipe)
 keras.utils.set_random_seed(options.seed)
 
@@ -74,7 +79,7 @@ if recipe.schedule.name == "cosine":  # a step schedule does not step in so few 
     )
     optimizer = optimizer.from_config(optimizer.get_config() | {"learning_rate": schedule})
 loss = keras.losses.CategoricalCrossentropy(task.gives != "probabilities", recipe.label_smoothing)
-model.compile(optimizer, loss, metrics=["accuracy"])
+model.compile(optimizer, loss, metrics=["accuracy"], steps_per_execution=32 if options.tuned else 1)
 clock = Clock()
 model.fit(
     *train,
