@@ -115,6 +115,11 @@ def written_in_parts(m, x):
     return y
 
 
+def voting(m, x):
+    votes = torch.stack([m.out(tokens(x)).mean(1), x.amax((2, 3)), x[:, :, 0, 0]])
+    return (votes * F.dropout(m.table, 0.1, False).softmax(0)).sum(0) + votes.tanh().mean(0)
+
+
 def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow, id=values[0])
 
@@ -198,6 +203,7 @@ def slow(*values):
             ),
         ),
         slow("concat", module(written_in_parts, conv=nn.Conv2d(3, 3, 1))),
+        slow("dropout", attending(voting, table=learned(3, 1, 1))),
         slow("lookup", attending(lambda m, x: shifted(m, x, masked=0.0), table=learned(15, 2))),
     ],
 )

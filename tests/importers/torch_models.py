@@ -35,7 +35,8 @@ def shake(model, x):
 
     def calibrate(norm, inputs):
         values = inputs[0].transpose(0, 1).flatten(1)
-        norm.running_mean = values.mean(1) * 0.9
+        # With all of the mean taken off, a deep net magnifies rounding errors past 1e-4.
+        norm.running_mean = values.mean(1) * 0.5
         norm.running_var = values.var() * (0.5 + torch.rand(len(values))) + 0.1
 
     hooks = [each.register_forward_pre_hook(calibrate) for each in norms]

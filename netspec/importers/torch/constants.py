@@ -8,6 +8,7 @@ from torch.fx.node import map_arg
 
 from netspec.importers.common.builder import Builder
 from netspec.importers.common.steps import Array, Constant, UnsupportedError
+from netspec.importers.torch.nodes import is_random
 from netspec.ir.layers import Layer
 
 _KEEP_THE_NUMBERS = {
@@ -72,7 +73,7 @@ def holding(builder: Builder, layer: _Layer, weights: Iterable[Constant]) -> _La
 def fold(node: Any, operator: str, read: Mapping[Any, Constant]) -> Any:
     """The result of a node that reads no input of the model."""
     given, constants = map_arg((node.args, node.kwargs), read.__getitem__), [*read.values()]
-    if torch.Tag.nondeterministic_seeded in node.target.tags:
+    if is_random(node):
         raise UnsupportedError("it draws random numbers")
     kind, name = Constant, ""
     if any(isinstance(each, Trained) for each in constants):

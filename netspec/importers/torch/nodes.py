@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import torch
+
 
 def operator_of(node: Any) -> str:
     """Without its overload, or the underscore of an in-place form."""
@@ -11,6 +13,12 @@ def operator_of(node: Any) -> str:
 def in_place(node: Any) -> bool:
     name = _full_name(node)
     return node.op == "call_function" and name.endswith("_") and not name.endswith("__")
+
+
+def is_random(node: Any) -> bool:
+    if "dropout" in operator_of(node) and node.args[2:3] == (False,):  # it is not training
+        return False
+    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
 
 
 def _full_name(node: Any) -> str:

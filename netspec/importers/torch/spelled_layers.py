@@ -166,11 +166,13 @@ def _fold(operation: Operation) -> Indexed:
 
 @RULES.spells("cat", "concat", "concatenate", "stack")
 def _concatenate(operation: Operation) -> Indexed:
-    axis = operation.axis(operation.arguments["dim"], len(shape_of(operation.node)))
+    axis, rank = operation.arguments["dim"], len(shape_of(operation.node))
     sources = [each for each in operation.arguments["tensors"] if prod(shape_of(each))]
-    parts = [operation.tensor(each, 0 if axis else None) for each in sources]
+    parts = [operation.tensor(each, operation.batch_axis) for each in sources]
     if operation.operator == "stack":
         parts = [each._replace(index=np.expand_dims(each.index, axis)) for each in parts]
+        operation.batch_axis += axis % rank <= operation.batch_axis
+    axis = operation.axis(axis, rank)
     return operation.algebra.concatenate(parts, axis) if parts[1:] else parts[0]
 
 

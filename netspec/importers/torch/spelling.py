@@ -19,12 +19,12 @@ from netspec.importers.torch.capturing import BATCH
 from netspec.importers.torch.cells import Cells, moved, only_moves
 from netspec.importers.torch.constants import Frozen, Trained
 from netspec.importers.torch.nodes import operator_of
-from netspec.importers.torch.operations import ACROSS_THE_BATCH, Operation
+from netspec.importers.torch.operations import ACROSS_THE_BATCH, Operation, shape_of
 from netspec.importers.torch.tokens import Rule, Tokens
 
 _RULES = spelled_arithmetic.RULES | spelled_layers.RULES
-_ANY_BATCH_AXIS = {"add", "div", "layer_norm", "linear", "mul", "sub"}
-"""What models also do to sequences that have their positions first."""
+_ANY_BATCH_AXIS = {*spelled_arithmetic.RULES, "cat", "layer_norm", "linear", "stack"}
+_ANY_BATCH_AXIS -= {"copy", "einsum", "fill", "scaled_dot_product_attention", "zero"}
 _PICKING = {"embedding", "gather", "index", "index_select", "repeat_interleave"}
 
 Claim = Callable[[Any, str], None]
@@ -97,18 +97,19 @@ class Speller:
         operation.arguments.finish()
         if self._algebra.is_stored(made):  # other rules take it for the result of a layer
             made = self._algebra.compact(made)
-        traced = node.meta["val"]
+        traced, axis = node.meta["val"], operation.batch_axis
         if isinstance(traced, list | tuple):  # the largest values, and their places
-            return [_batch_of(made, batch, tuple(traced[0].shape))] * len(traced)
+            return [_batch_of(made, batch, tuple(traced[0].shape), axis)] * len(traced)
         return _batch_of(made, batch, tuple(traced.shape), axis)
 
     @staticmethod
     def _batch_axis(node: Any, read: Mapping[Any, Any]) -> int:
-        rank = node.meta["val"].ndim
+        """That of the tensors that it reads, once they are broadcast."""
+        rank = max(len(shape_of(each)) for each in read)
         for cells in (each for each in read.values() if isinstance(each, Cells)):
             for axis in range(len(cells.shape)):
                 if cells.first_example(axis) is not None:
-                    return int(axis + max(0, rank - len(cells.shape)))
+                    return axis + rank - len(cells.shape)
         return 0
 
     def _usual(self, node: Any, read: Mapping[Any, Any]) -> Any:
@@ -148,7 +149,7 @@ def _batch_of(x: Indexed, batch: int, shape: tuple[int, ...], axis: int = 0) -> 
         raise UnsupportedError(ACROSS_THE_BATCH)
 
     def index() -> Array:
-        one = x.index.reshape(prod(shape[:axis]), -1)
+        one = x.index.reshape(prod(x.shape[:axis]), -1)
         return np.hstack([one + n * prod(x.step.shape) for n in range(batch)]).reshape(shape)
 
     return Cells(x.step, shape, index)

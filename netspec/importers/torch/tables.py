@@ -11,7 +11,7 @@ import torch
 from netspec.importers.common.steps import Array, Constant, UnsupportedError
 from netspec.importers.torch.cells import only_moves
 from netspec.importers.torch.constants import Learned
-from netspec.importers.torch.nodes import in_place, operator_of
+from netspec.importers.torch.nodes import in_place, is_random, operator_of
 
 _BLANKS = {"new_zeros", "new_ones", "new_full", "zeros_like", "ones_like", "full_like"}
 """They read only the type and the shape of their argument."""
@@ -37,8 +37,7 @@ class Tables:
             if node.op == "placeholder" and type(values.get(node)) is Constant:
                 self._fixed.add(node)
             elif node.op == "call_function":
-                random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-                if not random and self._fixed.issuperset(self._needs(node, node)):
+                if not is_random(node) and self._fixed.issuperset(self._needs(node, node)):
                     self._fixed.add(node)
                 if in_place(node):
                     self._writers[_storage(node)].append(node)

@@ -58,9 +58,9 @@ def _made(label: str, make: Callable[[], Any], pretrained: bool) -> Any:
     hook = torch.nn.modules.module.register_module_parameter_registration_hook(_on_meta)
     with reported(f"cannot make {label}"):
         module = None
-        with hook, suppress(NotImplementedError):
+        with hook, suppress(RuntimeError):
             module = make()
-        # A constructor may make its buffers where a parameter lies, or compute them there.
+        # A constructor may run its own layers, or make its buffers where a parameter lies.
         if module is None or any(each.is_meta for each in module.buffers()):
             return make()
     # Tracing needs a single device. This memory is never touched.
