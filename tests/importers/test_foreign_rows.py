@@ -19,8 +19,8 @@ PARAMS, MACS = 4 * 3 * 3 * 3, 4 * 3 * 3 * 3 * 16
 
 @pytest.fixture
 def detector(tmp_path):
-    body = f"""{CONV} b = Transpose<perm=[0,2,3,1]>(r); c = Reshape(b, s); d = Exp(c);
-        e = Exp(d); f = Exp(e); y = Mul(f, anchors)"""
+    body = f"""{CONV} b = Transpose<perm=[0,2,3,1]>(r); c = Reshape(b, s); d = Sin(c);
+        e = Sin(d); f = Sin(e); y = Mul(f, anchors)"""
     constants = {"w": (4, 3, 3, 3), "s": [1, 16, 4], "anchors": (1, 16, 4)}
     return write_onnx(tmp_path / "d.onnx", "1,3,4,4", body, **constants)
 
@@ -37,7 +37,7 @@ def test_a_weightless_tail_leaves_the_totals_exact(detector):
     assert analysis.totals[:2] == (PARAMS, 16 * 4)
     assert analysis.totals.macs == MACS
     assert analysis.at_least == ()
-    assert analysis.by_name["d"].node.layer.op == "Exp"
+    assert analysis.by_name["d"].node.layer.op == "Sin"
     assert analysis.by_name["d"].neurons == 64
     assert "at least" not in netspec.table(analysis)
 
@@ -63,7 +63,7 @@ def test_a_weightless_tail_leaves_the_totals_exact(detector):
         ),
         (
             "1,3,4,4",
-            "a = Conv(x, w); e = Exp(a); m = Sum(e, a); s = ReduceL2<axes=[1]>(m); y = Conv(s, v)",
+            "a = Conv(x, w); e = Sin(a); m = Sum(e, a); s = ReduceL2<axes=[1]>(m); y = Conv(s, v)",
             {"w": (4, 3, 1, 1), "v": (2, 1, 3, 3)},
             12 + 18,
             12 * 16 + 18 * 4,
@@ -102,7 +102,7 @@ def test_an_unknown_operator_makes_the_totals_lower_bounds(custom):
 def test_every_view_takes_foreign_rows(custom, detector, tmp_path):
     for style in ("graph", "maps"):
         assert "at least 1,728 MACs" in netspec.draw(custom, style=style).svg
-        assert "Exp" in netspec.draw(detector, style=style).svg
+        assert "Sin" in netspec.draw(detector, style=style).svg
     netspec.draw(custom, tmp_path / "c.dot")
     netspec.report(custom, tmp_path / "c.html")
     assert "at least 1,728" in (tmp_path / "c.html").read_text()
@@ -124,7 +124,7 @@ def test_the_error_groups_its_causes_and_offers_a_cut(detector):
     with pytest.raises(ModelError) as caught:
         netspec.import_model(detector)
     (error,) = caught.value.diagnostics
-    assert error.notes[0] == "`d` and 2 more (Exp): netspec has no such layer"
+    assert error.notes[0] == "`d` and 2 more (Sin): netspec has no such layer"
     assert len(error.notes) <= 2
     assert error.help.endswith("--until r")
 

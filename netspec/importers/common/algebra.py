@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from math import prod
+from string import ascii_letters
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from netspec.ir import layers
 from netspec.ir.shapes import shortest
 
 _MERGES = {"+": layers.Add(), "-": layers.Sub(), "*": layers.Mul()}
+
+
+def matmul_letters(left: int, right: int, transposed: bool = False) -> tuple[str, str, str]:
+    """Those of `matmul` on tensors of these ranks. The right one may be `transposed`."""
+    stack = ascii_letters[: max(left, right, 2) - 2]
+    rows, columns = "X" * (left > 1), "Z" * (right > 1)
+    matrix = f"{columns}Y" if transposed else f"Y{columns}"
+    return f"{stack}{rows}Y"[-left:], f"{stack}{matrix}"[-right:], stack + rows + columns
 
 
 class Algebra(Arranger):

@@ -36,7 +36,7 @@ def fold(call: Call, infer: Infer) -> list[Constant]:
         get("saturate")
         dtype = helper.tensor_dtype_to_np_dtype(get("to"))
         return [source._replace(load=lambda: source.load().astype(dtype))]
-    if move := _rearrangement(call):
+    if move := rearrangement(call, source.shape):
         # Weights pass through these, so the shape is found on a stand-in that takes no memory.
         shape = move(np.broadcast_to(False, source.shape)).shape
         return [Constant(shape, lambda: move(source.load()))]
@@ -44,8 +44,7 @@ def fold(call: Call, infer: Infer) -> list[Constant]:
         return [Constant.of(value) for value in _evaluate(call, infer)]
 
 
-def _rearrangement(call: Call) -> Callable[[Array], Array] | None:
-    shape = call.constant(0).shape
+def rearrangement(call: Call, shape: Sequence[int]) -> Callable[[Array], Array] | None:
     match call.node.op_type:
         case "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze":
             sizes = new_shape(call, shape)

@@ -6,13 +6,14 @@ from typing import Any
 
 from onnx import TensorProto, defs, helper, numpy_helper, shape_inference
 
+from netspec.importers.common.arranging import Indexed
 from netspec.importers.common.ends import Inferred
 from netspec.importers.common.foreign import Cost, Opaque, Stored, einsum_macs
 from netspec.importers.common.layout import View
 from netspec.importers.common.steps import Constant
 from netspec.ir.shapes import Shape
 
-Value = View | Opaque | Constant
+Value = View | Indexed | Opaque | Constant
 
 FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.BFLOAT16)
 _MOST_SETTINGS = 64

@@ -1,6 +1,8 @@
 """Walks an ONNX graph, node by node."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,8 @@ from onnx import helper
 from netspec.codegen.onnx.marks import Mark
 from netspec.diagnostics import ModelError
 from netspec.importers.common.arithmetic import Operand
-from netspec.importers.common.builder import MALFORMED, NO_SUCH_LAYER, Builder, Imported
+from netspec.importers.common.arranging import Indexed
+from netspec.importers.common.builder import MALFORMED, NO_LAYER, NO_SUCH_LAYER, Builder, Imported
 from netspec.importers.common.ends import Cuts, Declared, foreign_results, open_inputs
 from netspec.importers.common.foreign import Opaque
 from netspec.importers.common.layout import View
@@ -24,6 +27,7 @@ from netspec.importers.onnx.foreign import Inference, Value, read_by, sizes_of, 
 from netspec.importers.onnx.idioms import contracted
 from netspec.importers.onnx.marked import find_marks, mark_on, read_marked
 from netspec.importers.onnx.modules import modules_of
+from netspec.importers.onnx.spelling import Given, Speller
 from netspec.ir.layers import Input
 
 RULES = Rules(tensors.RULES | weighted.RULES | windows.RULES)
@@ -57,12 +61,16 @@ class _Reader:
         self._kernels: dict[str, object] = {}
         nodes = [*self._model.graph.node]
         self._needed = self._needed_by(nodes)
+        self._speller: Speller | None = None
         computed = {each.name for each in self._model.graph.input} - self._constants.keys()
         for node in nodes:
             if node.op_type != "Shape" and not computed.isdisjoint(node.input):
                 computed.update(node.output)
                 if self._needed.isdisjoint(node.output):
                     self._builder.warn(_UNUSED, _name(node))
+        self._multiplies_tensors = any(
+            node.op_type == "MatMul" and computed.issuperset(node.input) for node in nodes
+        )
         nodes = [node for node in nodes if not self._needed.isdisjoint(node.output)]
         self._marks, inner = find_marks(nodes)
         self._needed = self._needed_by(
@@ -80,6 +88,10 @@ class _Reader:
 
     def read(self, input_shape: str | None) -> Imported:
         self._read_inputs(input_shape)
+        if self._multiplies_tensors and self._inference.batch == 1:
+            self._speller = Speller(
+                self._builder, lambda call: RULES.apply(call.node.op_type, call, False)
+            )
         for node in self._nodes:
             mark = self._marks.get(node.output[0])
             name = mark.name if mark else _name(node)
@@ -174,8 +186,9 @@ class _Reader:
         if len(inputs) < len(given):
             return
         attributes, batch = attributes_of(node, self._path), self._inference.batch
-        call = Call(self._builder, node, attributes, inputs, self._opset, batch, self._kernels)
-        results: list[Operand]
+        operands = [None if isinstance(each, Indexed) else each for each in inputs]
+        call = Call(self._builder, node, attributes, operands, self._opset, batch, self._kernels)
+        results: list[Operand | Indexed]
         if constant:
             results = [*fold(call, lambda: self._inference.results(node))]
             self._inference.makers |= dict.fromkeys(node.output, node)
@@ -184,7 +197,7 @@ class _Reader:
             moves = node.op_type in _ONLY_MOVE
             if integer and not moves and node.op_type != "Cast":
                 raise UnsupportedError(ON_INTEGERS)
-            results = [*RULES.apply(node.op_type, call, integer and moves)]
+            results = [*self._layers(call, inputs, integer and moves)]
         attributes.finish()
         for name in self._needed.intersection(node.output[len(results) :]):
             raise UnsupportedError(f"netspec cannot give its output `{name}`")
@@ -195,9 +208,20 @@ class _Reader:
                 each.name or name for name, each in stored if isinstance(each, Constant)
             )
 
+    def _layers(
+        self, call: Call, inputs: Sequence[Given], integer: bool
+    ) -> Sequence[View | Indexed]:
+        if not any(isinstance(each, Indexed) for each in inputs):
+            with suppress(*NO_LAYER if self._speller else ()):
+                return RULES.apply(call.node.op_type, call, integer)
+        assert self._speller
+        constants = [each if isinstance(each, Constant) else None for each in inputs]
+        return self._speller.read(replace(call, inputs=[*constants]), inputs)
+
     def _read_foreign(self, node: Any) -> None:
         results = self._inference.results(node)
-        cost, reads = self._inference.cost(node, results), map(self._values.get, read_by(node))
+        cost, given = self._inference.cost(node, results), map(self._values.get, read_by(node))
+        reads = [Opaque(x.step, x.shape) if isinstance(x, Indexed) else x for x in given]
         values = foreign_results(
             self._builder, node.op_type, reads, results, cost, self._inference.batch
         )
@@ -205,7 +229,7 @@ class _Reader:
 
     def _read_marked(self, mark: Mark) -> View:
         values = [*map(self._value, mark.inputs)]
-        if any(isinstance(each, Opaque) for each in values):
+        if any(isinstance(each, Opaque | Indexed) for each in values):
             raise UnsupportedError("it reads a foreign result")
         views = [each for each in values if isinstance(each, View)]
         return read_marked(self._builder, mark, views, self._constants)
@@ -220,6 +244,9 @@ class _Reader:
             with self._builder.node(output.name, "output"):
                 if isinstance(value := self._value(output.name), Constant):
                     raise UnsupportedError("it does not depend on any input")
+                if isinstance(value, Indexed):
+                    assert self._speller
+                    value = self._speller.view(value)
                 yield output.name, value
 
 

@@ -25,10 +25,12 @@ _FUNCTIONS: dict[str, layers.Layer] = {
     "Mish": layers.Mish(),
     "Elu": layers.Elu(),
     "Swish": layers.Silu(),
+    "Exp": layers.Exp(),
     "Erf": arithmetic.ERF,
     "Softplus": arithmetic.SOFTPLUS,
 }
-_SIGNS = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
+SIGNS = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
+EACH_VALUE = {*_FUNCTIONS, "Cast", "Clip", "Dropout", "Gelu", "HardSigmoid", "Identity", "Neg"}
 _FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.BFLOAT16)
 
 
@@ -111,7 +113,7 @@ def _identity(call: Call) -> View:
     return call.x
 
 
-@RULES.reads(*_SIGNS)
+@RULES.reads(*SIGNS)
 def _binary(call: Call) -> View:
     left, right = call.inputs
     assert left
@@ -125,7 +127,7 @@ def _binary(call: Call) -> View:
         right = right._replace(name=call.node.input[1])
     elif isinstance(left, Constant):
         left = left._replace(name=call.node.input[0])
-    return arithmetic.binary(call.builder, _SIGNS[call.node.op_type], left, right)
+    return arithmetic.binary(call.builder, SIGNS[call.node.op_type], left, right)
 
 
 @RULES.reads("Max")

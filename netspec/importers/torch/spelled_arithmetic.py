@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from netspec.importers.common.algebra import matmul_letters
 from netspec.importers.common.arranging import Indexed
 from netspec.importers.common.steps import Constant, UnsupportedError
 from netspec.importers.torch.nodes import operator_of
@@ -175,17 +176,9 @@ def _softmax(operation: Operation) -> Indexed:
     return operation.algebra.along(operation.x, _axes(operation), layer)
 
 
-def _letters(left: int, right: int, transposed: bool = False) -> tuple[str, str, str]:
-    """Those of `matmul` on tensors of these ranks. The right one may be `transposed`."""
-    stack = ascii_letters[: max(left, right, 2) - 2]
-    rows, columns = "X" * (left > 1), "Z" * (right > 1)
-    matrix = f"{columns}Y" if transposed else f"Y{columns}"
-    return f"{stack}{rows}Y"[-left:], f"{stack}{matrix}"[-right:], stack + rows + columns
-
-
 def product(operation: Operation, left: Any, right: Any, transposed: bool = False) -> Indexed:
     """That of two nodes."""
-    letters = _letters(len(shape_of(left)), len(shape_of(right)), transposed)
+    letters = matmul_letters(len(shape_of(left)), len(shape_of(right)), transposed)
     return _by_letters(operation, (left, right), letters)
 
 
@@ -233,7 +226,7 @@ def _attention(operation: Operation) -> Indexed:
             each._replace(index=each.index.repeat(query.shape[-3] // each.shape[-3], -3))
             for each in (key, value)
         )
-    scores = algebra.product(query, key, _letters(len(query.shape), len(key.shape), True))
+    scores = algebra.product(query, key, matmul_letters(len(query.shape), len(key.shape), True))
     scale = query.shape[-1] ** -0.5 if arguments["scale"] is None else arguments["scale"]
     scores = algebra.rescaled(scores, scale)
     if arguments["is_causal"]:
@@ -246,4 +239,4 @@ def _attention(operation: Operation) -> Indexed:
         )
         scores = algebra.binary("+", scores, term)
     shares = algebra.along(scores, [len(scores.shape) - 1], layers.Softmax())
-    return algebra.product(shares, value, _letters(len(shares.shape), len(value.shape)))
+    return algebra.product(shares, value, matmul_letters(len(shares.shape), len(value.shape)))
