@@ -10,6 +10,7 @@ import netspec
 
 GROUPS = {
     "peers": "cold_start",
+    "zoo": "cold_start",
     "commands": "cold_start",
     "sweep": "cold_start",
     "growth": "scaling",

@@ -61,6 +61,18 @@ def peers(folder: Path, rounds: int) -> Iterator[Finding]:
         yield amount(f"Memory of `analyze {net}`", [run.mebibytes for run in runs[ours]], "MiB", 60)
 
 
+def zoo(folder: Path, rounds: int) -> Iterator[Finding]:
+    runs = interleave(
+        {
+            "netspec": netspec("analyze", "torchvision:resnet50"),
+            "torchinfo": python(PEERS / "torchinfo_torchvision.py"),
+        },
+        rounds,
+    )
+    work = "`analyze torchvision:resnet50` / torchinfo on the same model"
+    yield ratio(work, seconds(runs["netspec"]), seconds(runs["torchinfo"]), at_most=1.3)
+
+
 def commands(folder: Path, rounds: int) -> Iterator[Finding]:
     copy = shutil.copy(catalogue.shipped()["resnet"], folder)
     goals = {
