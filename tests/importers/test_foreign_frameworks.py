@@ -91,6 +91,22 @@ def test_pytorchs_counts(torch, forward):
         netspec.import_model(module, input_shape="6x6x3")
 
 
+def test_a_zoos_recurrent_model_is_counted_and_refused_by_name(torch):
+    from netspec.importers.torch.zoos import _made
+
+    def forward(self, x):
+        return self.lstm(x.permute(0, 2, 3, 1).reshape(-1, 4, 3))[0].reshape(len(x), -1)
+
+    def make():
+        return module_of(torch, forward, lstm=torch.nn.LSTM(3, 2, batch_first=True))
+
+    module = _made("zoo:lstm", make, pretrained=False)
+    totals = netspec.analyze(netspec.load_model(module, "5x4x3", foreign=True)).totals
+    assert (totals.params, totals.macs) == (8 * (3 + 2 + 2), 20 * 8 * (3 + 2))
+    with pytest.raises(ModelError, match=r"\(lstm\): netspec has no such layer"):
+        netspec.import_model(module, input_shape="5x4x3")
+
+
 def test_a_pytorch_model_is_cut_after_a_module(torch):
     nn = torch.nn
     body = nn.Sequential(nn.Conv2d(3, 6, 3), nn.ReLU())

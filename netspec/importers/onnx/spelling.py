@@ -67,7 +67,7 @@ class Speller:
         if operator == "MatMul" and not (matrix and len(matrix.shape) == 2):
             y = tensor(1)
             return [algebra.product(x, y, matmul_letters(len(x.shape), len(y.shape)))]
-        if "Softmax" in operator:
+        if operator in ("Softmax", "LogSoftmax"):
             axis = call.attributes.get("axis", -1 if call.opset >= 13 else 1) % len(x.shape)
             axes = [axis] if call.opset >= 13 else range(axis, last + 1)
             return [algebra.along(x, axes, Softmax() if operator == "Softmax" else LogSoftmax())]

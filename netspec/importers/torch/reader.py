@@ -223,8 +223,6 @@ class _Reader:
 
     def _rule(self, node: Any, values: Mapping[Any, Any]) -> Any:
         read = [values[each] for each in node.all_input_nodes]
-        if any(isinstance(each, Cells) for each in read):
-            raise UnsupportedError(ACROSS_THE_BATCH)
         name = operator_of(node)
         if getattr(node.target, "namespace", "") != "aten":
             raise UnsupportedError(NO_SUCH_LAYER)
@@ -232,6 +230,8 @@ class _Reader:
             return constants.fold(node, name, dict(zip(node.all_input_nodes, read, strict=True)))
         if name not in RULES:
             raise UnsupportedError(NO_SUCH_LAYER)
+        if any(isinstance(each, Cells) for each in read):
+            raise UnsupportedError(ACROSS_THE_BATCH)
         args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
         named = normalize_function(node.target, args, kwargs, normalize_to_only_use_kwargs=True)
         call = Call(self._builder, node, name, Settings(named.kwargs))

@@ -275,10 +275,9 @@ def _acts_on_rows(node: Any, read: Mapping[Any, Any]) -> bool:
         return all(len(shape) < 4 and prod(shape[:-1]) == 1 for shape in constants)
     if not isinstance(read.get(node.args[0]), View | Cells):
         return False
-    return operator in ("linear", "layer_norm") or (operator, node.meta["val"].ndim) == (
-        "batch_norm",
-        2,
-    )
+    if operator == "batch_norm":
+        return len(node.meta["val"].shape) == 2
+    return operator in ("linear", "layer_norm")
 
 
 def _reordered(constant: Constant, order: Array) -> Constant:

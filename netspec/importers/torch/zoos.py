@@ -53,16 +53,20 @@ def _made(label: str, make: Callable[[], Any], pretrained: bool) -> Any:
     if pretrained:
         with reported(f"cannot make {label} with its pretrained weights"):
             return make()
+    with reported(f"cannot make {label}"):
+        # A constructor may run its own layers, and recurrent layers do not let go of their weights.
+        with suppress(RuntimeError):
+            module = _uninitialized(make)
+            if not any(each.is_meta for each in module.buffers()):  # made where a parameter lies
+                return module
+        return make()
+
+
+def _uninitialized(make: Callable[[], Any]) -> Any:
     # Only parameters go to the meta device, where initializing them costs nothing. Constructors
     # compute with other tensors, and buffers hold numbers that the spec must state.
-    hook = torch.nn.modules.module.register_module_parameter_registration_hook(_on_meta)
-    with reported(f"cannot make {label}"):
-        module = None
-        with hook, suppress(RuntimeError):
-            module = make()
-        # A constructor may run its own layers, or make its buffers where a parameter lies.
-        if module is None or any(each.is_meta for each in module.buffers()):
-            return make()
+    with torch.nn.modules.module.register_module_parameter_registration_hook(_on_meta):
+        module = make()
     # Tracing needs a single device. This memory is never touched.
     for each in module.parameters():
         torch.utils.swap_tensors(each, _like(each, torch.empty_like(each, device="cpu")))
