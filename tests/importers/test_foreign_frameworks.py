@@ -54,6 +54,11 @@ def twice(self, x):
     return self.stem(x) * self.stem.bias.view(-1, 1, 1)
 
 
+def among_examples(self, x):
+    rows = self.stem(x).flatten(1)
+    return (rows @ rows.T).softmax(-1) @ rows
+
+
 def without_gradients(self, x):
     import torch
 
@@ -64,7 +69,7 @@ def without_gradients(self, x):
 
 
 @pytest.mark.parametrize(
-    "forward", [windows, recurrent, in_place, shared, twice, without_gradients]
+    "forward", [windows, recurrent, in_place, shared, twice, among_examples, without_gradients]
 )
 def test_pytorchs_counts(torch, forward):
     from torch.utils.flop_counter import FlopCounterMode

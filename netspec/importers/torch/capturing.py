@@ -44,7 +44,7 @@ def reported(message: str, help: str = "") -> Iterator[None]:
         raise ModelError(message, notes=[f"{type(error).__name__}: {reason}"], help=help) from error
 
 
-def capture(source: Source, shapes: Sequence[Shape]) -> Any:
+def capture(source: Source, shapes: Sequence[Shape], batch: int = BATCH) -> Any:
     """The program for inputs of these shapes, which have their channels first."""
     module = source.module
     like = next((each for each in module.parameters() if each.is_floating_point()), torch.empty(0))
@@ -53,7 +53,7 @@ def capture(source: Source, shapes: Sequence[Shape]) -> Any:
     help = "if it takes another size, give --input, channels-last and without the batch axis"
     try:
         with reported(f"cannot trace {source.label} on an input of {sizes}", help):
-            examples = tuple(like.new_empty((BATCH, *shape)) for shape in shapes)
+            examples = tuple(like.new_empty((batch, *shape)) for shape in shapes)
             # Training makes a module drop what it has worked out from its weights and kept.
             module.train()
             module.eval()

@@ -1,13 +1,15 @@
 """The shapes and the cost of any ATen node, from the trace and from PyTorch's own counter."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch.fx.node import map_arg
 from torch.utils.flop_counter import FlopCounterMode
 
+from netspec.diagnostics import ModelError
 from netspec.importers.common.ends import Inferred
 from netspec.importers.common.foreign import Cost, Stored
 from netspec.importers.torch.capturing import BATCH
@@ -36,7 +38,9 @@ def _shape(tensor: Any) -> Shape | None:
 class Costs:
     """What a program computes from its weights alone counts where a row first reads it."""
 
-    def __init__(self) -> None:
+    def __init__(self, capture: Callable[[int], Any]) -> None:
+        self._capture = capture
+        """Traces the model again, with this many examples."""
         self.tensors: dict[Any, Any] = {}
         """By placeholder, its parameter or buffer."""
         self.constants: set[Any] = set()
@@ -70,10 +74,21 @@ class Costs:
         macs = _macs(node)
         if macs is None:
             return Cost(self.stored(node), None)
+        # A product of two tensors may pair the examples, and then grows faster than the batch.
+        may_pair = macs and sum(each not in self.constants for each in _operands(node)) > 1
+        if may_pair and (alone := self._with_one_example.get(_identity(node))):
+            macs = BATCH * (_macs(alone) or 0)
         for each in (each for each in unpaid if each.op == "call_function"):
             shape = traced_results(each)[0].shape or ()
             macs += (_macs(each) or 0) * (1 if shape[:1] == (BATCH,) else BATCH)
         return Cost(self.stored(node), macs // BATCH)
+
+    @cached_property
+    def _with_one_example(self) -> dict[object, Any]:
+        try:
+            return {_identity(node): node for node in self._capture(1).graph.nodes}
+        except ModelError:  # it cannot run on one, so half of a pair's cost stands
+            return {}
 
     def _behind(self, node: Any) -> Iterator[Any]:
         """The constants that it reads, and those that they are made of."""
@@ -83,6 +98,17 @@ class Costs:
                 seen.add(each)
                 waiting += each.all_input_nodes[::-1]
                 yield each
+
+
+def _identity(node: Any) -> object:
+    """The same in each trace."""
+    return node.name, node.target, *node.meta.get("nn_module_stack", {})
+
+
+def _operands(node: Any) -> list[Any]:
+    operands: list[Any] = []
+    map_arg((node.args, node.kwargs), operands.append)
+    return operands
 
 
 def _macs(node: Any) -> int | None:
@@ -96,9 +122,9 @@ def _macs(node: Any) -> int | None:
     if getattr(node.target, "__module__", "") in (operator.add.__module__, "math"):
         return 0
     namespace = getattr(node.target, "namespace", "")
-    operands: list[Any] = []
-    map_arg((node.args, node.kwargs), operands.append)
-    if namespace == "aten" and (len(operands) < 2 or torch.Tag.pointwise in node.target.tags):
+    if namespace == "aten" and (
+        len(_operands(node)) < 2 or torch.Tag.pointwise in node.target.tags
+    ):
         return 0
     try:
         args, kwargs = map_arg((node.args, node.kwargs), _empty)

@@ -55,7 +55,6 @@ class _Reader:
         self._source = source
         self._builder = Builder(source.label, cut=bool(until))
         self._cuts = Cuts(self._builder, until)
-        self._costs = Costs()
         self._holders: dict[Hashable, str] = {}
         """By the key of a tensor that a layer holds, the operator that reads it."""
         self._values: dict[Any, Any] = {}
@@ -68,7 +67,8 @@ class _Reader:
 
     def read(self, input_shape: str | None) -> Imported:
         inputs = open_inputs(self._builder, self._declared(input_shape), input_shape)
-        program = capture(self._source, [view.shape for view in inputs])
+        trace = partial(capture, self._source, [view.shape for view in inputs])
+        program, self._costs = trace(), Costs(trace)
         self._read_placeholders(program, inputs)
         is_fixed = Tables(program.graph, self._values).is_fixed
         writers = [node for node in program.graph.nodes if in_place(node) and not is_fixed(node)]
