@@ -8,7 +8,7 @@ from netspec.ir.values import Choice
 # A mask has many labels, and batches of 128 would leave too few steps to find a foreground.
 _MASK_BATCHES, _BATCHES = (4, 8), (16, 128)
 _STEPS_AN_EPOCH = 48
-_RATE = 0.01
+_RATE = 0.0025
 # A shorter run must hurry, and a longer one would wander.
 _USUAL_STEPS = (400, 4000)
 # Loaded weights would be washed out at the full rate.
@@ -28,7 +28,7 @@ def settled(recipe: Recipe, examples: int, gives_masks: bool, is_loaded: bool) -
         recipe,
         lr=float(f"{rate * (_LOADED_RATE if is_loaded else 1):.2g}"),
         momentum=0.9,
-        weight_decay=0.2,
+        weight_decay=0.8,
         schedule=Choice("linear"),
         warmup=round(_WARMUP * recipe.epochs, 6),
     )

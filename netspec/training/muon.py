@@ -32,11 +32,11 @@ class Role(NamedTuple):
     def step_size(self) -> float:
         """In units of the rate. An output sums its inputs' changes, so wide kernels take less.
 
-        The rate is falling all the time, so 2 goes as far as Adam does at a constant rate.
+        These put the rate on Adam's scale: one that was chosen for Adam does at least as well here.
         """
         if not self.weight.is_kernel:
-            return 2
-        return min(2, (3 if self.is_in_head else 6) / sqrt(self.weight.fan_in))
+            return 8
+        return min(8, (12 if self.is_in_head else 24) / sqrt(self.weight.fan_in))
 
 
 class Muon(keras.optimizers.Optimizer):  # type: ignore[misc]

@@ -243,7 +243,12 @@ def test_the_sessions_of_one_person_stay_together(tmp_path):
 
 @pytest.mark.parametrize(
     ("recipe", "option", "batch"),
-    [("", None, 8), ("; train(lr=0.1)", None, 8), ("; train(batch=128)", None, 128), ("", 4, 4)],
+    [
+        ("", None, 4),
+        ("; train(optimizer=adam)", None, 8),
+        ("; train(batch=128)", None, 128),
+        ("", 2, 2),
+    ],
 )
 def test_masks_go_in_small_batches_unless_told_otherwise(tmp_path, recipe, option, batch):
     options = Options(data=str(pairs(tmp_path, CLASSES)), batch=option)

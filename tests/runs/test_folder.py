@@ -29,7 +29,7 @@ SPEC = """
 use "../common/parts.net"
 net Bars(width=2) {
   input(8x8x1); body(width); dense(3, act=softmax)
-  train(data="images", fit=pad, batch=16, epochs=3, lr=0.05)
+  train(data="images", fit=pad, batch=16, epochs=3, lr=0.012)
 }
 """
 
@@ -66,7 +66,7 @@ def test_the_folder_holds_the_whole_run(run):
     assert run.graph.nodes[1].shape == (6, 6, 3)
     record = run.record
     assert (record.format, record.class_names) == (2, NAMES)
-    assert record.recipe.items() >= {"seed": 4, "lr": 0.05, "optimizer": "muon"}.items()
+    assert record.recipe.items() >= {"seed": 4, "lr": 0.012, "optimizer": "muon"}.items()
     assert record.versions["tensorflow"] == tf.__version__
     assert Image.open(run.folder / "curves.png").width > 500
 

@@ -93,7 +93,7 @@ def test_an_unpadded_net_covers_the_whole_image_and_leaves_out_255(random):
     y = random.integers(0, 3, (30, 12, 12)).astype("u1")
     x = 255 * np.eye(3, dtype="u1")[y]
     y[:, 4] = 255
-    body = "input(12x12x3); conv(3, 3, act=softmax); train(lr=0.2, batch=8, augment=[flip])"
+    body = "input(12x12x3); conv(3, 3, act=softmax); train(lr=0.05, batch=8, augment=[flip])"
     run = netspec.train(net(body), data=(x, y))
     score = run.evaluation.main
     assert (score.accuracy, score.mean_iou, np.sum(score.confusion)) == (1, 1, 3 * 9 * 10)
@@ -180,7 +180,7 @@ def test_a_class_of_one_in_twenty_is_learned_and_the_headline_does_not_flatter(c
     y = (np.arange(1000) % 20 == 0) * 1
     x = random.normal(size=(1000, 4)) * 0.5 + y[:, None] * 0.8
     np.savez("rare.npz", x=x, y=y)
-    Path("rare.net").write_text("net R { input(4); dense(2, act=softmax); train(lr=0.02) }")
+    Path("rare.net").write_text("net R { input(4); dense(2, act=softmax); train(lr=0.005) }")
     printed = cli("train", "rare.net", "--data", "rare.npz", "--out", "run").stdout
     assert re.search(r"Balanced accuracy: [89]\d.*commonest class would score 95\.00%", printed)
     found = json.loads(cli("evaluate", "run", "--format", "json").stdout)

@@ -4,8 +4,8 @@ import pytest
 import tensorflow as tf
 
 from netspec.backend import changed
-from netspec.ir.recipe import Recipe
 from netspec.tasks import tasks_of
+from netspec.training.defaults import settled
 from netspec.training.engines import Request, start_engine
 from netspec.training.engines.on_tensorflow import TensorFlowEngine
 from netspec.training.fast_layers import with_variants
@@ -91,7 +91,7 @@ def built_in(graph, precision):
 
 def step_of(graph, precision):
     scoring = ScoringModel(graph, tasks_of(graph, graph.recipe), precision)
-    return TrainingStep(scoring, Recipe(optimizer="adam"), precision)
+    return TrainingStep(scoring, settled(graph.recipe, 100, False, False), precision)
 
 
 def assert_same_step(model, graph, forms, tolerance=1e-4, training=True):

@@ -87,7 +87,9 @@ def as_on_a_gpu(monkeypatch):
             def run(*arguments):
                 graph = inner.get_concrete_function(*arguments).graph.as_graph_def()
                 nodes = [*graph.node, *(n for f in graph.library.function for n in f.node_def)]
-                seen = compiled.setdefault(function.__name__, (with_xla, set()))
+                seen = compiled.setdefault(
+                    getattr(function, "func", function).__name__, (with_xla, set())
+                )
                 seen[1].update(node.op for node in nodes)
                 return inner(*arguments)
 

@@ -55,7 +55,7 @@ def test_every_kind_of_kernel_takes_an_orthogonal_step():
         "; flatten; d: dense(3, act=softmax)"
     )
     scoring = ScoringModel(graph, tasks_of(graph, Recipe()))
-    step = TrainingStep(scoring, settled(Recipe(lr=0.1), 100, False, False), "float32")
+    step = TrainingStep(scoring, settled(Recipe(lr=0.025), 100, False, False), "float32")
     gradients = [RANDOM.normal(size=each.shape).astype("float32") for each in step.trained]
     before = weights_of(scoring.model, scoring.graph)
     step.optimizer.apply([*map(ops.convert_to_tensor, gradients)], step.trained)
@@ -65,16 +65,16 @@ def test_every_kind_of_kernel_takes_an_orthogonal_step():
     slopes = weights_of(scoring.model, scoring.graph)
     # The fan-ins are 36, 4, 40 and 48.
     for name, axis, size in (
-        ("a", 0, 1),
-        ("b", 0, 2),
-        ("c", -1, 6 / 40**0.5),
-        ("d", 0, 3 / 48**0.5),
+        ("a", 0, 4),
+        ("b", 0, 8),
+        ("c", -1, 24 / 40**0.5),
+        ("d", 0, 12 / 48**0.5),
     ):
         was, now, slope = (
             np.moveaxis(kernel, axis, 0).reshape(kernel.shape[axis], -1)
             for kernel in (each[name]["kernel"] for each in (before, after, slopes))
         )
-        expected = was - 0.1 * (by_singular_values(slope, size) + 0.2 * was)
+        expected = was - 0.025 * (by_singular_values(slope, size) + 0.8 * was)
         np.testing.assert_allclose(now, expected, atol=5e-4)
         # Adam's first step has the size of its rate.
         expected = before[name]["bias"] - 0.2 * np.sign(slopes[name]["bias"])
@@ -86,11 +86,11 @@ def test_the_batch_and_the_rate_suit_the_job():
         recipe = settled(Recipe(**given), examples, False, is_loaded)
         return recipe.batch, recipe.lr
 
-    assert chosen(160) == (16, 0.02)  # 100 steps are a quarter of 400
-    assert chosen(3072) == (64, 0.01)
-    assert chosen(51_200) == (128, 0.01)
-    assert chosen(51_200, epochs=40) == (128, 0.005)  # 16,000 steps are four times 4,000
-    assert chosen(3072, is_loaded=True) == (64, 0.002)
+    assert chosen(160) == (16, 0.005)  # 100 steps are a quarter of 400
+    assert chosen(3072) == (64, 0.0025)
+    assert chosen(51_200) == (128, 0.0025)
+    assert chosen(51_200, epochs=250) == (128, 0.0005)  # 100,000 steps are 25 times 4,000
+    assert chosen(3072, is_loaded=True) == (64, 0.0005)
     assert chosen(200, batch=128, lr=0.5) == (128, 0.5)
 
 
