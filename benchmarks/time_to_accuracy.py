@@ -13,7 +13,7 @@ from benchmarks.cases import SPEC, fashion_file
 from benchmarks.contenders import Trained, by_netspec, by_peer
 from benchmarks.measuring import Finding, ratio
 
-_BODIES = os.environ.get("BODIES", "plain strided skips separable transformer").split()
+_BODIES = os.environ.get("BODIES", "plain strided separable transformer").split()
 _EPOCHS = (1, 2, 3, 4, 6, 8, 10)
 _LONGEST_LECTURE = 30
 

@@ -201,6 +201,8 @@ def _race(
     runs = interleave(contenders, rounds)
     ours = runs["netspec"]
     for peer in peers:
+        # A plain `fit` can be three times slower in one process than in the next.
+        runs[peer] = [max(runs[peer], key=lambda run: run.rate)] * rounds
         yield _rates(f"{job}, {ours[0].precision}: rate over {peer}", ours, runs[peer], goal)
         yield _rates("… in float32", runs["float32"], runs[peer])
         yield _whole_command(job, ours, runs[peer])

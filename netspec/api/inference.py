@@ -127,7 +127,7 @@ class Asking:
         self.task = self._run.tasks[main_task(self._run.tasks)]
         if top < 1:
             raise TrainingError(f"`top` must be at least 1, not {top}")
-        if out is not None and not (self.task.classes and len(self.task.positions) == 2):
+        if out is not None and not self.task.makes_masks:
             help = "for a table of its answers, use --format csv"
             raise TrainingError(f"the run in {self._run.folder} makes no masks to write", help=help)
         self._wishes = Wishes(

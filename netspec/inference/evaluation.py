@@ -31,7 +31,7 @@ def evaluate(
     for scores, labels in predictor.over(part):
         for sheet, own, wanted in zip(sheets, scores, labels, strict=True):
             sheet.add(own, wanted)
-        if isinstance(task, Classification) and len(task.positions) == 2 and task.mask:
+        if isinstance(task, Classification) and task.makes_masks and task.mask:
             masks.add(
                 task.probabilities(scores[main]).argmax(-1), ops.convert_to_numpy(labels[main])
             )

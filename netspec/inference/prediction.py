@@ -44,7 +44,7 @@ class Answerer:
         self._main = main_task(predictor.tasks)
         self._task = task = predictor.tasks[self._main]
         self._segmenter = None
-        if task.classes and len(task.positions) == 2 and len(fittings) == 1:
+        if task.makes_masks and len(fittings) == 1:
             self._segmenter = Segmenter(predictor, fittings[0])
         self.is_slow = bool(self._segmenter)
         self._grad_cam = GradCam.of(predictor, engine) if wishes.heatmaps else None

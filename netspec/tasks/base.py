@@ -53,6 +53,11 @@ class Task(Stored):
     def classes(self) -> int:
         return 0
 
+    @property
+    def makes_masks(self) -> bool:
+        """Whether it gives a class for each pixel of a picture."""
+        return bool(self.classes) and len(self.positions) == 2
+
     def changed(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 
