@@ -121,12 +121,14 @@ CHOSEN_ON = {
     ),
     "200 examples": Case({"body": "plain"}, digits, 200),
     "fine-tuning": Case({"body": "strided"}, digits, 300, after=_PRETRAINED),
+    "a wide last layer": Case({"body": "wide_head"}, clothes, 3000),
+    "wrong labels": Case({"body": "plain"}, mislabelled, 3000),
 }
 CHECKED_ON = {
     "deep, without norms": Case({"body": "deep"}, digits, 1000),
-    "a wide last layer": Case({"body": "wide_head"}, clothes, 3000),
     "tanh and sigmoid": Case({"body": "perceptron"}, clothes, 3000),
-    "wrong labels": Case({"body": "plain"}, mislabelled, 3000),
+    "wrong labels, with norms": Case({"body": "skips"}, mislabelled, 2000),
+    "300 signals": Case({"body": "waves", "shape": "96x1"}, shapes_in_noise, 300),
     "50 examples": Case({"body": "strided"}, digits, 50),
     "two targets": Case({"body": "skips", "outputs": 2, "gives": "linear"}, brightness, 1000),
 }

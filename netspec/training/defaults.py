@@ -14,6 +14,9 @@ _USUAL_STEPS = (400, 4000)
 # Loaded weights would be washed out at the full rate.
 _LOADED_RATE = 0.2
 _WARMUP = 0.05
+_DECAY = 0.8
+# An epoch of fewer steps is sooner learned by heart, so the decay grows over this range.
+_DECAYED_STEPS = (100, 400)
 
 
 def settled(recipe: Recipe, examples: int, gives_masks: bool, is_loaded: bool) -> Recipe:
@@ -22,13 +25,14 @@ def settled(recipe: Recipe, examples: int, gives_masks: bool, is_loaded: bool) -
     if recipe.optimizer != "muon":
         return _filled(recipe, batch=max(batches))
     recipe = _filled(recipe, batch=_within(batches, 2 ** round(log2(examples / _STEPS_AN_EPOCH))))
-    steps = recipe.epochs * ceil(examples / recipe.batch)
+    an_epoch = ceil(examples / recipe.batch)
+    steps = recipe.epochs * an_epoch
     rate = _RATE * min(2, (_within(_USUAL_STEPS, steps) / steps) ** 0.5)
     return _filled(
         recipe,
         lr=float(f"{rate * (_LOADED_RATE if is_loaded else 1):.2g}"),
         momentum=0.9,
-        weight_decay=0.8,
+        weight_decay=round(_DECAY * max(_DECAYED_STEPS) / _within(_DECAYED_STEPS, an_epoch), 1),
         schedule=Choice("linear"),
         warmup=round(_WARMUP * recipe.epochs, 6),
     )

@@ -38,6 +38,11 @@ class Role(NamedTuple):
             return 8
         return min(8, (12 if self.is_in_head else 24) / sqrt(self.weight.fan_in))
 
+    @property
+    def decay_share(self) -> float:
+        """Decay bounds a kernel's size, and no later layer can make up for a small last one."""
+        return 0.25 if self.is_in_head else 1
+
 
 class Muon(keras.optimizers.Optimizer):  # type: ignore[misc]
     """`roles` are those of the variables, in their order."""
@@ -64,9 +69,9 @@ class Muon(keras.optimizers.Optimizer):  # type: ignore[misc]
 
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
         index = self._get_variable_index(variable)
-        if self._role(index).weight.is_kernel:
-            step = self._kernel_step(gradient, index)
-            step = step + self._decay * ops.convert_to_tensor(variable) if self._decay else step
+        if (role := self._role(index)).weight.is_kernel:
+            step, decay = self._kernel_step(gradient, index), self._decay * role.decay_share
+            step = step + decay * ops.convert_to_tensor(variable) if decay else step
         else:
             step = self._adam_step(gradient, index)
         self.assign_sub(variable, learning_rate * step)

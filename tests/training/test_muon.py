@@ -74,7 +74,8 @@ def test_every_kind_of_kernel_takes_an_orthogonal_step():
             np.moveaxis(kernel, axis, 0).reshape(kernel.shape[axis], -1)
             for kernel in (each[name]["kernel"] for each in (before, after, slopes))
         )
-        expected = was - 0.025 * (by_singular_values(slope, size) + 0.8 * was)
+        decay = 0.8 if name == "d" else 3.2
+        expected = was - 0.025 * (by_singular_values(slope, size) + decay * was)
         np.testing.assert_allclose(now, expected, atol=5e-4)
         # Adam's first step has the size of its rate.
         expected = before[name]["bias"] - 0.2 * np.sign(slopes[name]["bias"])
@@ -92,6 +93,11 @@ def test_the_batch_and_the_rate_suit_the_job():
     assert chosen(51_200, epochs=250) == (128, 0.0005)  # 100,000 steps are 25 times 4,000
     assert chosen(3072, is_loaded=True) == (64, 0.0005)
     assert chosen(200, batch=128, lr=0.5) == (128, 0.5)
+
+
+@pytest.mark.parametrize(("examples", "decay"), [(200, 3.2), (25_600, 1.6), (1_000_000, 0.8)])
+def test_the_decay_is_stronger_on_little_data(examples, decay):
+    assert settled(Recipe(), examples, False, False).weight_decay == decay
 
 
 def test_a_named_optimizer_keeps_its_defaults():
