@@ -19,6 +19,7 @@ MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_DEPTH_AT, _TIFF_BITS, _TIFF_PLANES = 24, 258, 284
+_ORIENTATION, _QUARTER_TURNS = 274, (5, 6, 7, 8)
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
@@ -41,9 +42,11 @@ def decode_image(
         is_deep_grey = image.mode.startswith(("I", "F"))
         if not is_deep_grey and _bits(image, data) > 8:
             return _deep(_deep_colour(data, path, image), channels)
-        sides = sorted(image.size)
+        whole = image.size
         image.draft(mode, (side, side))
+        is_reduced = image.size != whole
         image.load()
+        is_turned = image.getexif().get(_ORIENTATION) in _QUARTER_TURNS
         ImageOps.exif_transpose(image, in_place=True)
         if is_deep_grey:
             return _deep(np.asarray(image)[..., None], channels)
@@ -51,7 +54,7 @@ def decode_image(
             # What lies under a transparent pixel is arbitrary, so show it as a viewer does.
             white = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(white, image.convert("RGBA"))
-        size = tuple(sides if image.height < image.width else sides[::-1])
+        size = (whole if is_turned else whole[::-1]) if is_reduced else image.size[::-1]
         return image if image.mode == mode else image.convert(mode), size
 
 
