@@ -108,6 +108,15 @@ def test_other_label_columns_are_not_scored_by_their_place(tmp_path):
         load_test(photos(tmp_path, "id,b,c,other", lambda n: f"{n},1,0,0"), trained)
 
 
+def test_a_feature_in_words_is_not_taken_for_the_label(tmp_path):
+    (tmp_path / "a.csv").write_text("sex,age,weight,stroke\nf,31,60,0\nm,72,85,1\nf,80,70,1")
+    wanted = Wanted(("x",), ("y",), (3,), 2, 2)
+    with pytest.raises(DataError, match=r"(?s)ambiguous.* both of the first and the last"):
+        read_csv(tmp_path / "a.csv", wanted)
+    found = read_csv(tmp_path / "a.csv", wanted._replace(class_names=("f", "m")))
+    assert found.label_columns == ("sex",)
+
+
 def test_input_columns_do_not_change_places(tmp_path):
     (tmp_path / "a.csv").write_text("weight,size,label\n1,2,0\n3,4,1")
     wanted = Wanted(("x",), ("y",), (2,), 2, 2, columns=("height", "weight"))

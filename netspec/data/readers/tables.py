@@ -253,12 +253,14 @@ def _inferred_label(path: Path, ends: tuple[int, int], wanted: Wanted) -> int:
     classes = [len(values) > 1 and values <= numbers for values in seen]
     if ends[0] == ends[1]:
         return ends[0]
-    for fits in (text, classes):
+    # Text may be a feature, as in `sex, age, stroke`. A trained net has settled that it is none.
+    are_rivals = any(text) and numbers in seen and wanted.classes and not wanted.class_names
+    for fits in () if are_rivals else (text, classes):
         if fits[0] != fits[1]:
             return ends[fits.index(True)]
     raise DataError(
         f"{path}: the label column is ambiguous: no header calls one `label`,"
-        f" and {'both' if all(classes) else 'neither'} of the first and the last"
+        f" and {'both' if any(classes) else 'neither'} of the first and the last"
         f" could hold the labels of the output `{wanted.outputs[0]}`",
         help=OPTION_HELP,
     )
