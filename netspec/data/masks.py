@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ COLOUR = 2**24
 """A colour's code is this plus 0xRRGGBB. A grey level or a palette index is its own code."""
 PADDING = -1
 """The code of cells that fitting has added."""
+_WHOLE_PALETTE = 3 * 256
 
 
 class _Mask(NamedTuple):
@@ -46,20 +48,40 @@ class MaskColumn:
         self._codes: list[Array] = []
         self._counts: list[Array] = []
         self._cache = FileCache(paths, self._decode)
-        in_colour: dict[int, Array] = {}
-        meanings: set[tuple[int, int]] = set()
+        self._colours: dict[int, Array] = {}
+        """Of the `_codes` of each mask that has a palette."""
         for row, mask in self._cache.filled(watch):
             if mask.palette:
-                in_colour[row] = _through_palette(mask)
-                meanings.update(zip(mask.codes.tolist(), in_colour[row].tolist(), strict=True))
+                self._colours[row] = _through_palette(mask)
             self.sizes[row], self.digests[row] = mask.size, mask.digest
             self.palette = max(self.palette, mask.palette, key=len)
             self._codes.append(mask.codes)
             self._counts.append(mask.counts)
-        # A program that shrinks PNG files gives each its own palette, and only the colours hold.
-        if len(meanings) > len(dict(meanings)) and len({c for _, c in meanings}) < len(meanings):
-            self._codes = [in_colour.get(row, codes) for row, codes in enumerate(self._codes)]
-            self.palette = b""
+
+    def meanings(self, with_palette: bool) -> set[tuple[int, int]]:
+        """Each code of such masks, with the code of the colour that it shows as."""
+        return {
+            pair
+            for row, codes in enumerate(self._codes)
+            if (row in self._colours) == with_palette
+            for pair in zip(codes.tolist(), self._colours.get(row, codes).tolist(), strict=True)
+        }
+
+    @property
+    def has_short_palettes(self) -> bool:
+        """As those of a file's own colours are, unlike a colour map such as ImageJ's."""
+        return len(self.palette.rstrip(b"\0")) < _WHOLE_PALETTE // 2
+
+    def shows_only(self, colours: Collection[int]) -> bool:
+        """Whether each palette is short, and gives every index in use another one of these."""
+        shown = (each[each != PADDING].tolist() for each in self._colours.values())
+        fit = (len({*each}.intersection(colours)) == len(each) for each in shown)
+        return self.has_short_palettes and all(fit)
+
+    def use_colours(self) -> None:
+        """In the place of the palettes' indices."""
+        self._codes = [self._colours.get(row, codes) for row, codes in enumerate(self._codes)]
+        self._colours, self.palette = {}, b""
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -101,8 +123,30 @@ class MaskColumn:
         return _Mask(places, known, counts, codes.shape, palette, digest(fitted.tobytes()))
 
 
+def settle_palettes(parts: Sequence[MaskColumn]) -> None:
+    """Has them all go by colour, if their indices do not mean the same throughout.
+
+    A program that makes files small gives each a palette of its own colours, or none if it is grey.
+    """
+    indexed, plain = ({p for part in parts for p in part.meanings(has)} for has in (True, False))
+    indices, colours = {index for index, _ in indexed}, {colour for _, colour in indexed}
+    are_own = all(part.has_short_palettes for part in parts) and (
+        len(indices) < len(indexed)
+        or _are_reordered(indexed | plain)
+        or any(code in colours - indices for code, _ in plain)
+    )
+    if are_own or _are_reordered(indexed):
+        for part in parts:
+            part.use_colours()
+
+
+def _are_reordered(meanings: set[tuple[int, int]]) -> bool:
+    """Whether an index has several colours, and a colour several indices."""
+    return max(len(dict(meanings)), len({colour for _, colour in meanings})) < len(meanings)
+
+
 def _through_palette(mask: _Mask) -> Array:
-    colours = np.frombuffer(mask.palette.ljust(3 * 256, b"\0"), np.uint8).reshape(-1, 3)
+    colours = np.frombuffer(mask.palette.ljust(_WHOLE_PALETTE, b"\0"), np.uint8).reshape(-1, 3)
     return np.where(mask.codes == PADDING, PADDING, colour_codes(colours[mask.codes]))
 
 

@@ -101,6 +101,16 @@ class Pool:
                 f"the mask {masks.paths[row]} is {shape_text(masks.sizes[row].tolist())},"
                 f" but its image is {shape_text(sizes[row].tolist())}"
             )
+        fitting = covering[0]
+        for row in np.flatnonzero((masks.sizes != sizes).any(axis=1)).tolist():
+            mask, image = (tuple(each[row].tolist()) for each in (masks.sizes, sizes))
+            inner = [fitting.inner_size(each, fitting.fitted_shape[:2]) for each in (mask, image)]
+            if np.ptp(inner, axis=0).max() > 1:
+                raise DataError(
+                    f"the mask {masks.paths[row]} is {shape_text(mask)}, and once padded would"
+                    f" not lie over its image of {shape_text(image)}",
+                    help="give it the size of its image, or use fit=resize",
+                )
         return Lazy(rows, lambda some: _covered(numbered(masks[some]), *covering))
 
     def position_labels(

@@ -133,10 +133,11 @@ class Answerer:
         answer = task.prediction(shares, self._wishes.top)._replace(
             file=example.file, row=example.row
         )
+        mask = task.mask or MaskValues((*range(task.classes),))
         if not self._wishes.masks:
-            return answer if example.file else answer._replace(values=classes)
+            return answer if example.file else answer._replace(values=mask.written(classes))
         path = self._wishes.masks / f"{example.name}.png"
-        save_png(mask_picture(classes, task.mask or MaskValues((*range(task.classes),))), path)
+        save_png(mask_picture(classes, mask), path)
         return answer._replace(mask=str(path))
 
 

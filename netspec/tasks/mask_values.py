@@ -12,9 +12,11 @@ from netspec.diagnostics import DataError, listed
 from netspec.tasks.base import Labels, Task
 from netspec.tasks.labels import OtherClassesError, class_labels
 
-_WHITE = 255
-# The second is the colour of Pascal VOC's borders.
-_LEFT_OUT = (_WHITE, COLOUR + 0xE0E0C0)
+_WHITE, _VOC_BORDER = 255, COLOUR + 0xE0E0C0
+_LEFT_OUT = (_WHITE, _VOC_BORDER)
+# Soft edges have greys above the first, where few sets' class numbers reach. Classes that are
+# spread evenly over the greys stay below the second.
+_LIGHT, _NEARLY_WHITE = 220, 250
 
 
 class MaskValues(NamedTuple):
@@ -35,19 +37,25 @@ class MaskValues(NamedTuple):
         array = _codes(task, labels)
         if array is None:  # one-hot rows
             return class_labels(labels, task).astype(np.int32)
+        left_out = () if self.codes == (*range(len(self.codes)),) else _LEFT_OUT
+        # Some of the masks may agree in their indices, where all of them went by colour.
+        colours = {*self.codes, *left_out}
+        if isinstance(array, MaskColumn) and not self.palette and array.shows_only(colours):
+            array.use_colours()
         present = np.array(sorted(_present(array)))
         if (unknown := present[self._classes(present) < -1]).size:
             raise DataError(
                 f"{labels.where} has the label {_text(unknown[0])}, but the classes of the output"
                 f" `{task.name}` are {listed([*map(_text, self.codes[:12])], 'and')}"
             )
-        if (
-            self.codes == (0, 1)
-            and {*present.tolist()} - {PADDING} == {0, _WHITE}
-            and len(array) > 1
-        ):
-            help = "write them as in training, where 255 is left out"
-            raise DataError(f"{labels.where} has masks of 0 and 255, and not of 0 and 1", help=help)
+        meant = _meant({*present.tolist()} - {PADDING})
+        loses_white = _WHITE in meant and _WHITE not in self.codes and len(array) > 1
+        if loses_white or (self.threshold and {*present.tolist()} - {PADDING} == {0, 1}):
+            has, had = (listed([*map(_text, sorted(e)[:12])], "and") for e in (meant, self.codes))
+            raise DataError(
+                f"{labels.where} has masks of {has}, and not of {had}",
+                help="write them as in training" + ", where 255 is left out" * loses_white,
+            )
         if not isinstance(array, MaskColumn):
             return self.numbered(array)
         own, other = (
@@ -60,6 +68,12 @@ class MaskValues(NamedTuple):
                 help="save them with the palette of the training masks",
             )
         return array
+
+    def written(self, classes: Array) -> Array:
+        """As the training masks have them. Colours get a last axis of red, green and blue."""
+        if max(self.codes) < COLOUR:
+            return np.array(self.codes)[classes]
+        return np.array([*map(colour_of, self.codes)], np.uint8)[classes]
 
     def numbered(self, codes: Array) -> Array:
         if codes.max() < 256:
@@ -95,7 +109,7 @@ def mask_values_for(
     palette = arrays[0].palette if isinstance(arrays[0], MaskColumn) else b""
     known = (*(code for name in trained if (code := _code_of(name)) is not None),)
     is_numbered = known == (*range(len(known)),)
-    if not is_numbered and len(known) == task.classes and present <= {*known, *_LEFT_OUT}:
+    if not is_numbered and len(known) == task.classes and _meant(present) <= {*known}:
         return MaskValues(known, (*palette,))
     found = _values_of(task, where, present, palette, may_lack=bool(trained) and is_numbered)
     # A background and one thing on it are the same however they are written.
@@ -108,6 +122,11 @@ def mask_values_for(
     return found
 
 
+def _meant(present: set[int]) -> set[int]:
+    """Without what is left out. Beside just one other value, white is a class."""
+    return present if len(present) == 2 else present - {*_LEFT_OUT}
+
+
 def _check_is_one_way(
     task: Task, where: str, arrays: Sequence[Array | MaskColumn], present: set[int]
 ) -> None:
@@ -116,19 +135,20 @@ def _check_is_one_way(
             f"{where} has masks of nothing but {_text(min(present))}",
             help="save masks as PNG: a JPEG file can only tell black from white",
         )
-    if task.classes == 2 and present == {0, 1, _WHITE}:
+    if task.classes == 2 and len(present) == 3 and {0, _WHITE} <= present:
+        (thing,) = present - {0, _WHITE}
         masks = ({*np.unique(a[np.array([row])]).tolist()} for a in arrays for row in range(len(a)))
-        if not any({1, _WHITE} <= values for values in masks):
-            help = "write them all alike, since beside 0 and 1, 255 is left out"
-            raise DataError(f"{where} has masks of 0 and 1, and others of 0 and 255", help=help)
+        if not any({thing, _WHITE} <= values for values in masks):
+            raise DataError(
+                f"{where} has masks of 0 and {_text(thing)}, and others of 0 and 255",
+                help=f"write them all alike, since beside 0 and {_text(thing)}, 255 is left out",
+            )
 
 
 def _values_of(
     task: Task, where: str, present: set[int], palette: bytes, may_lack: bool
 ) -> MaskValues:
-    classes, numbers = task.classes, present - {*_LEFT_OUT}
-    if classes == 2 and present <= {0, _WHITE}:
-        return MaskValues((0, _WHITE), (*palette,))
+    classes, numbers = task.classes, _meant(present)
     if classes > _WHITE:
         numbers = present
     if numbers <= {*range(classes)} and (classes - 1 in numbers or may_lack):
@@ -136,12 +156,14 @@ def _values_of(
     for codes in (present, numbers):
         if len(codes) == classes and min(codes) >= 0:
             return MaskValues((*sorted(codes),), (*palette,))
-    is_soft = len(present) > 8 and any(127 < code < _WHITE for code in present)
-    if classes == 2 and is_soft and {0, _WHITE} <= present <= {*range(256)}:
+    are_greys = len(present) > 8 and {0, _WHITE} <= present <= {*range(256)}
+    lightest = max(present - {_WHITE}) if are_greys else 0
+    if classes == 2 and lightest > _LIGHT:
         return MaskValues((0, _WHITE), threshold=True)
     shown = [*map(_text, sorted(present)[:8]), *["more"] * (len(present) > 8)]
     are_numbers = bool(numbers) and min(numbers) >= 0 and max(numbers) < 2 * len(numbers) + 8
-    count = max(numbers) + 1 if are_numbers and len(numbers) > 1 else len(present)
+    count = max(numbers) + 1 if are_numbers and len(numbers) > 1 else len(present - {_VOC_BORDER})
+    count = 2 if lightest > _NEARLY_WHITE else count
     raise OtherClassesError(
         f"{where} has the labels {listed(shown, 'and')},"
         f" but the output `{task.name}` has {classes:,} classes",

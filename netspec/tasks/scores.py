@@ -156,7 +156,7 @@ class Prediction(NamedTuple):
     score: float | None
     top: tuple[tuple[str, float], ...] = ()
     values: object = None
-    """For regression: the output, as nested lists."""
+    """For regression: the output, as nested lists. For an array: its mask, as training has them."""
     row: int | None = None
     """In a table or an array: the example's place, or its window's first row, counted from 0."""
     labels: tuple[str, ...] | None = None

@@ -9,7 +9,7 @@ from xxhash import xxh3_64
 from netspec.analysis.figures import measure
 from netspec.data.examples import Array, Examples, Found, Wanted, are_files
 from netspec.data.file_cache import Watcher
-from netspec.data.masks import MaskColumn
+from netspec.data.masks import MaskColumn, settle_palettes
 from netspec.data.part_names import PART_WORDS
 from netspec.data.parts import Column, Part
 from netspec.data.pools import Pool, Values
@@ -59,6 +59,8 @@ def with_masks(found: Found, fitting: Fitting, watch: Watcher | None) -> Found:
         return MaskColumn(labels, fitting, watch) if are_paths else labels
 
     parts = {k: p._replace(labels=(*map(opened, p.labels),)) for k, p in found.parts.items()}
+    columns: list[object] = [each for part in parts.values() for each in part.labels]
+    settle_palettes([each for each in columns if isinstance(each, MaskColumn)])
     return found._replace(parts=parts)
 
 

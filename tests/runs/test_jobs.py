@@ -90,14 +90,14 @@ def test_segmentation(cli, random):
 
 
 def test_an_unpadded_net_covers_the_whole_image_and_leaves_out_255(random):
-    y = random.integers(0, 3, (30, 12, 12)).astype("u1")
-    x = 255 * np.eye(3, dtype="u1")[y]
+    y = random.integers(1, 4, (30, 12, 12)).astype("u1")
+    x = 255 * np.eye(3, dtype="u1")[y - 1]
     y[:, 4] = 255
     body = "input(12x12x3); conv(3, 3, act=softmax); train(lr=0.05, batch=8, augment=[flip])"
     run = netspec.train(net(body), data=(x, y))
     score = run.evaluation.main
     assert (score.accuracy, score.mean_iou, np.sum(score.confusion)) == (1, 1, 3 * 9 * 10)
-    assert np.array_equal(netspec.predict(run, x[0])[0].values, x[0].argmax(-1))
+    assert np.array_equal(netspec.predict(run, x[0])[0].values, x[0].argmax(-1) + 1)
 
 
 def test_images_with_a_table_of_labels(cli, random):

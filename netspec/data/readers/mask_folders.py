@@ -63,29 +63,41 @@ def _paired(
     """By the name as it is, then without its usual endings; with its last folder if need be."""
     if not masks or not images:
         raise DataError(f"{name} has {'images' if images else 'masks'} alone")
+
+    def key(path: str, depth: int, *endings: str | re.Pattern[str]) -> tuple[str, ...]:
+        stem = _stem(path)
+        for ending in endings:
+            stem = re.sub(ending, "", stem)
+        return *folders[path][::-1][:depth], stem
+
     best: dict[str, str] = {}
+    best_depth = 0
     for depth in (0, 1):
         for mask_ending, image_ending in (
             ("$^", "$^"),
             (_MASK_ENDING, "$^"),
             (_MASK_ENDING, _IMAGE_ENDING),
         ):
-            by_key = {
-                (*folders[m][::-1][:depth], re.sub(mask_ending, "", _stem(m))): m for m in masks
-            }
-            keys = {
-                i: (*folders[i][::-1][:depth], re.sub(image_ending, "", _stem(i))) for i in images
-            }
+            by_key = {key(mask, depth, mask_ending): mask for mask in masks}
+            keys = {image: key(image, depth, image_ending) for image in images}
             if len(by_key) == len(masks) and len(set(keys.values())) == len(images):
-                pairs = {image: by_key[key] for image, key in keys.items() if key in by_key}
-                best = max(best, pairs, key=len)
+                pairs = {image: by_key[own] for image, own in keys.items() if own in by_key}
+                if len(pairs) > len(best):
+                    best, best_depth = pairs, depth
+    taken = set(best.values())
+    spare = [mask for mask in masks if mask not in taken]
     if lone := [image for image in images if image not in best]:
-        taken = set(best.values())
-        spare = [mask for mask in masks if mask not in taken]
         raise DataError(
             f"{name} has {counted(len(lone), 'image')} without just one mask:"
             f" {listed(lone[:3], 'and')}",
             notes=[f"masks without an image: {listed(spare[:3], 'and')}"] if spare else [],
             help="give each mask its image's name, with or without an ending such as _mask",
         )
+    owners = {key(image, best_depth, _IMAGE_ENDING): image for image in images}
+    for mask in spare:
+        if image := owners.get(key(mask, best_depth, _MASK_ENDING, _IMAGE_ENDING)):
+            raise DataError(
+                f"{image} has two masks: {best[image]} and {mask}",
+                help="keep only those that the net is to learn",
+            )
     return Examples(name, (np.array([*best], object),), (np.array([*best.values()], object),))
