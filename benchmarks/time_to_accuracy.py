@@ -1,6 +1,7 @@
 """How much sooner the default recipe reaches an accuracy. Each round has its own seed.
 
 The times are those of training alone, with the first epoch's tracing and without validation.
+BODIES may name other nets of nets/cases.net.
 """
 
 import os
@@ -13,7 +14,7 @@ from benchmarks.cases import SPEC, fashion_file
 from benchmarks.contenders import Trained, by_netspec, by_peer
 from benchmarks.measuring import Finding, ratio
 
-_BODIES = os.environ.get("BODIES", "plain strided separable transformer").split()
+_BODIES = os.environ.get("BODIES", "plain strided separable").split()
 _EPOCHS = (1, 2, 3, 4, 6, 8, 10)
 _LONGEST_LECTURE = 30
 
