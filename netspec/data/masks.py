@@ -22,6 +22,7 @@ COLOUR = 2**24
 PADDING = -1
 """The code of cells that fitting has added."""
 _WHOLE_PALETTE = 3 * 256
+_FAINTEST_COLOUR = 64
 
 
 class _Mask(NamedTuple):
@@ -106,9 +107,7 @@ class MaskColumn:
             is_lossy = image.format == "JPEG"
             image = ImageOps.exif_transpose(image)
             palette = bytes(image.getpalette() or ()) if image.mode == "P" else b""
-            codes = _codes(image)
-            if is_lossy:  # only black and white can be told apart again
-                codes = np.where(np.asarray(image.convert("L")) > 127, 255, 0)
+            codes = _black_or_white(image, path) if is_lossy else _codes(image)
         fitted = self._fitting.place(codes[None].astype(np.int32), nearest=True, blank=PADDING)[0]
         known = np.unique(fitted)
         if len(known) > 257 or (len(known) == 257 and known[0] != PADDING):
@@ -148,6 +147,16 @@ def _are_reordered(meanings: set[tuple[int, int]]) -> bool:
 def _through_palette(mask: _Mask) -> Array:
     colours = np.frombuffer(mask.palette.ljust(_WHOLE_PALETTE, b"\0"), np.uint8).reshape(-1, 3)
     return np.where(mask.codes == PADDING, PADDING, colour_codes(colours[mask.codes]))
+
+
+def _black_or_white(image: Image.Image, path: str) -> Array:
+    """Only these can be told apart again after a lossy compression."""
+    if np.ptp(np.asarray(image.convert("RGB")), axis=-1).max() > _FAINTEST_COLOUR:
+        raise DataError(
+            f"{path} is a JPEG file in colour, whose classes cannot be told apart again",
+            help="save masks as PNG, or in black and white",
+        )
+    return np.where(np.asarray(image.convert("L")) > 127, 255, 0)
 
 
 def _codes(image: Image.Image) -> Array:

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from netspec import DataError
+from netspec.data.masks import MaskColumn
 from netspec.data.preprocessing import Fitting
 from netspec.ir.recipe import Recipe
 from netspec.tasks import Labels, tasks_of
@@ -159,3 +160,9 @@ def test_the_size_of_a_jpeg_that_is_square_once_reduced(tmp_path, orientation, s
     (exif := Image.Exif())[274] = orientation
     Image.new("L", (335, 333)).save(tmp_path / "a.jpg", exif=exif)
     assert Fitting(name="x", shape=(32, 32, 1)).decode(tmp_path / "a.jpg").size == size
+
+
+def test_a_jpeg_mask_in_colour_is_refused(tmp_path):
+    Image.new("RGB", (8, 8), "red").save(path := tmp_path / "mask.jpg")
+    with pytest.raises(DataError, match="JPEG file in colour"):
+        MaskColumn(np.array([str(path)]), Fitting(name="x", shape=(8, 8, 1)), None)
