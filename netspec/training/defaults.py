@@ -28,11 +28,14 @@ def settled(recipe: Recipe, examples: int, gives_masks: bool, is_loaded: bool) -
     an_epoch = ceil(examples / recipe.batch)
     steps = recipe.epochs * an_epoch
     rate = _RATE * min(2, (_within(_USUAL_STEPS, steps) / steps) ** 0.5)
+    decay = _DECAY * max(_DECAYED_STEPS) / _within(_DECAYED_STEPS, an_epoch)
+    # A step takes rate × decay away, which a high rate from the spec must not multiply.
+    decay *= rate / max(rate, recipe.lr or 0)
     return _filled(
         recipe,
         lr=float(f"{rate * (_LOADED_RATE if is_loaded else 1):.2g}"),
         momentum=0.9,
-        weight_decay=round(_DECAY * max(_DECAYED_STEPS) / _within(_DECAYED_STEPS, an_epoch), 1),
+        weight_decay=float(f"{decay:.2g}"),
         schedule=Choice("linear"),
         warmup=round(_WARMUP * recipe.epochs, 6),
     )

@@ -92,7 +92,7 @@ def test_targets_of_any_size_are_learned_and_given_in_their_units(
     x = RANDOM.normal(size=(300, 3, 2))
     y = x.mean(axis=1) * factors + offsets
     graph = net(
-        f"input(3x2); {ending}; train(loss=mse, lr=0.05, batch=16, epochs=8, schedule=cosine)"
+        f"input(3x2); {ending}; train(loss=mse, lr=0.0125, batch=16, epochs=8, schedule=cosine)"
     )
     data = saved(tmp_path, x=x, y=y)
     run = netspec.train(graph, data=data, out=tmp_path / "run")

@@ -74,7 +74,7 @@ def test_every_kind_of_kernel_takes_an_orthogonal_step():
             np.moveaxis(kernel, axis, 0).reshape(kernel.shape[axis], -1)
             for kernel in (each[name]["kernel"] for each in (before, after, slopes))
         )
-        decay = 0.8 if name == "d" else 3.2
+        decay = 0.16 if name == "d" else 0.64  # 3.2 at the default rate, which is a fifth
         expected = was - 0.025 * (by_singular_values(slope, size) + decay * was)
         np.testing.assert_allclose(now, expected, atol=5e-4)
         # Adam's first step has the size of its rate.
